@@ -1,0 +1,42 @@
+"""Turn a table into standardised numbers, learning every statistic from the training split."""
+
+import numpy as np
+import pandas as pd
+
+from eigenleak.data.records import check_size
+
+MAX_CATEGORIES = 200
+"""Of one column. Rarer values, and those seen once, share the all-zero code."""
+
+
+def _categories(column: pd.Series, members: int) -> list[str]:
+    counts = column.iloc[:members].fillna("").value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    return sorted(counts[counts > 1].index[:MAX_CATEGORIES])
+
+
+def _standardise(values: np.ndarray, members: int) -> np.ndarray:
+    """Missing values take the median. A column that is constant in the training split becomes 0."""
+    known = values[:members][~np.isnan(values[:members])]
+    if not len(known) or known.min() == known.max():
+        return np.zeros_like(values)
+    values = np.where(np.isnan(values), np.median(known), values)
+    return (values - values[:members].mean()) / values[:members].std()
+
+
+def encode_table(table: pd.DataFrame, members: int, name: str) -> np.ndarray:
+    """float32 [records, inputs]. Text columns are one-hot coded, with "missing" as a category of its own."""
+    columns = [column for _, column in table.items()]
+    categories = [_categories(column, members) if column.dtype == object else None for column in columns]
+    width = sum(len(found) if found else 1 for found in categories)
+    check_size(name, len(table), width)
+    features = np.zeros((len(table), width), np.float32)
+    at = 0
+    for column, found in zip(columns, categories, strict=True):
+        if found is None:
+            features[:, at] = _standardise(column.to_numpy(np.float64), members)
+        elif found:
+            codes = pd.Index(found).get_indexer(column.fillna(""))
+            for code in range(len(found)):
+                features[:, at + code] = _standardise((codes == code).astype(np.float64), members)
+        at += len(found) if found else 1
+    return features

@@ -1,0 +1,52 @@
+"""Images in a folder for each class, optionally under `train/` and `test/`."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from eigenleak.data.records import Records, check_size, encode_labels
+from eigenleak.errors import InputError
+
+
+def pixels(image: Image.Image, size: int | None) -> np.ndarray:
+    """RGB values in channel, row, column order, averaged down to `size` by `size` if that is given."""
+    image = image.convert("RGB")
+    if size:
+        image = image.resize((size, size), Image.Resampling.BOX)
+    return np.asarray(image).transpose(2, 0, 1).ravel()
+
+
+def _read(file: Path, size: int | None) -> np.ndarray:
+    try:
+        with Image.open(file) as image:
+            return pixels(image, size)
+    except (OSError, Image.DecompressionBombError) as error:
+        raise InputError(f"{file} is not a readable image ({error}). Replace or remove it.") from error
+
+
+def read_images(folder: Path, size: int | None = None) -> Records:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. `path` must hold a folder of images for each class.")
+    parts = {part.name.lower(): part for part in folder.iterdir() if part.is_dir()}
+    split = {"train", "test"} <= parts.keys()
+    suffixes = Image.registered_extensions()
+    files = [
+        file
+        for root in ([parts["train"], parts["test"]] if split else [folder])
+        for file in sorted(root.glob("[!._]*/[!.]*"))
+        if file.suffix.lower() in suffixes
+    ]
+    if not files:
+        raise InputError(f"{folder} holds no images as CLASS/FILE, or as train/CLASS/FILE and test/CLASS/FILE.")
+    width = len(_read(files[0], size))
+    check_size(str(folder), len(files), width)
+    values = np.empty((len(files), width), np.uint8)
+    for row, file in zip(values, files, strict=True):
+        if len(found := _read(file, size)) != width:
+            raise InputError(f"{file} differs in size from {files[0]}. Set `size` to scale all images alike.")
+        row[:] = found
+    labels, classes = encode_labels(pd.Series([file.parent.name for file in files], name="folder"))
+    in_test = np.array([file.parent.parent == parts["test"] for file in files]) if split else None
+    return Records(folder.name, values, labels, classes, in_test)

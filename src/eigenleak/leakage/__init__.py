@@ -1,0 +1,1 @@
+"""Membership design, signals, attacks and ROC figures. Arrays in, arrays out."""

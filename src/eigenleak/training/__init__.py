@@ -1,0 +1,1 @@
+"""Lightning modules that train a cohort. Arrays in, arrays out."""

@@ -1,0 +1,31 @@
+"""A Lightning Trainer that writes no file, prints nothing and ignores the cluster that it runs on."""
+
+import logging
+import warnings
+from collections.abc import Iterable
+
+import pytorch_lightning as pl
+from pytorch_lightning.plugins.environments import LightningEnvironment
+
+
+def fit(module: pl.LightningModule, batches: Iterable, epochs: int, accelerator: str, precision: str = "32-true") -> None:
+    loggers = [logging.getLogger(f"{name}.utilities.rank_zero") for name in ("pytorch_lightning", "lightning_fabric")]
+    levels = [logger.level for logger in loggers]
+    try:
+        for logger in loggers:
+            logger.setLevel(logging.WARNING)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+            pl.Trainer(
+                accelerator=accelerator,
+                devices=1,
+                precision=precision,  # type: ignore[arg-type]
+                max_epochs=epochs,
+                barebones=True,
+                plugins=[LightningEnvironment()],
+            ).fit(module, batches)
+    except SystemExit as stop:  # Lightning turns Ctrl-C into an exit, and SIGTERM into an exit with status 0
+        raise KeyboardInterrupt from stop
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)

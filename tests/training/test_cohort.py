@@ -1,0 +1,169 @@
+"""The stacked engines against the plain module. These run on a bare image, so they use no shared fixture."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from eigenleak.training import engine as engines
+from eigenleak.training import kernel
+from eigenleak.training.cohort import train_cohort
+from eigenleak.training.engine import Engine
+from eigenleak.training.hardware import native_precision
+from eigenleak.training.network import state_dict
+from eigenleak.training.plain import train_plain
+from eigenleak.training.recipe import Member, Recipe
+from eigenleak.training.stack import TorchStack
+
+CPU = torch.device("cpu")
+RECIPE = Recipe((37, 70, 13, 3), learning_rate=0.02, weight_decay=5e-3, epochs=2)
+
+
+def problem(recipe, members=3, rows=301):
+    random = np.random.default_rng(0)
+    features = random.normal(size=(rows + 50, recipe.widths[0])).astype(np.float32)
+    labels = (features @ random.normal(size=(recipe.widths[0], recipe.widths[-1]))).argmax(1)
+    return features, labels, [Member(seed, random.permutation(len(labels))[:rows]) for seed in range(members)]
+
+
+def train(recipe, features, labels, members, devices=(CPU, CPU)):
+    return [one for chunk in train_cohort(Engine(recipe, features, labels, list(devices)), members) for one in chunk]
+
+
+def assert_equals_plain(trained, recipe, member, features, labels, tolerance=2e-5):
+    plain = train_plain(replace(recipe, precision="float32"), member, features, labels)
+    found = {name: tensor.cpu() for name, tensor in state_dict(trained.layers).items()}
+    torch.testing.assert_close(found, dict(plain.network.state_dict()), atol=tolerance, rtol=0)
+    np.testing.assert_allclose(trained.losses, np.array(plain.loss_sums) / len(member.rows), atol=tolerance)
+    expected = plain.network(torch.from_numpy(features)).detach()
+    np.testing.assert_allclose(trained.logits, expected, atol=30 * tolerance)
+
+
+def assert_moves_like_float32(trained, recipe, member, features, labels):
+    """Rounding flips a few ReLUs, so compare each layer's whole movement rather than single weights."""
+    (exact,) = train(replace(recipe, precision="float32"), features, labels, [member])
+    for (found, _), (wanted, _), (start, _) in zip(trained.layers, exact.layers, member.start(recipe.widths), strict=True):
+        assert 0 < (found.cpu() - wanted).norm() < 0.15 * np.linalg.norm(wanted.numpy() - start)
+
+
+@pytest.fixture(params=["kernel", "torch"])
+def engine(request, monkeypatch):
+    if request.param == "torch":
+        monkeypatch.setattr(engines, "load_kernel", lambda: None)
+    elif kernel.load_kernel() is None:
+        pytest.skip("no C compiler")
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        RECIPE,
+        replace(RECIPE, batch_size=7, momentum=0.0),
+        replace(RECIPE, batch_size=100, weight_decay=0.0),
+        replace(RECIPE, batch_size=1000, widths=(64, 1, 33, 32, 40)),
+        replace(RECIPE, widths=(1, 2)),
+    ],
+)
+def test_a_stacked_member_equals_torch_sgd(engine, recipe):
+    features, labels, members = problem(recipe)
+    assert_equals_plain(train(recipe, features, labels, members)[1], recipe, members[1], features, labels)
+
+
+def test_an_epoch_cut_into_several_lightning_steps_gives_the_same_weights(engine, monkeypatch):
+    features, labels, members = problem(RECIPE)
+    whole = train(RECIPE, features, labels, members)
+    monkeypatch.setattr("eigenleak.training.cohort._FLOPS_PER_STEP", 1)
+    np.testing.assert_array_equal(train(RECIPE, features, labels, members)[0].logits, whole[0].logits)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bf16"])
+def test_a_member_is_the_same_alone_in_company_and_in_chunks(engine, precision, monkeypatch):
+    recipe = replace(RECIPE, precision=precision, epochs=1)
+    features, labels, members = problem(recipe, members=5)
+    together = train(recipe, features, labels, members)
+    (alone,) = train(recipe, features, labels, members[3:4], [CPU])
+    np.testing.assert_array_equal(alone.logits, together[3].logits)
+
+    small = Engine(recipe, features, labels, [CPU])
+    monkeypatch.setattr(engines, "memory_budget", lambda _: 2 * small.bytes_per_member)
+    chunks = list(train_cohort(small, members))
+    assert [len(chunk) for chunk in chunks] == [2, 2, 1]
+    np.testing.assert_array_equal(chunks[1][1].logits, together[3].logits)
+
+
+def test_a_nan_member_is_marked_and_harms_no_other(engine):
+    features, labels, _ = problem(RECIPE)
+    members = [Member(seed, np.arange(start, start + 200)) for seed, start in enumerate([1, 0, 2])]
+    healthy = train(RECIPE, features, labels, members)
+    features[0] = np.nan
+    poisoned = train(RECIPE, features, labels, members)
+    assert np.isnan(poisoned[1].losses).all()
+    for index in (0, 2):
+        np.testing.assert_array_equal(poisoned[index].logits[1:], healthy[index].logits[1:])
+    assert poisoned[1].diverged
+    assert not healthy[1].diverged
+
+
+def test_a_learning_rate_of_1000_diverges(engine):
+    recipe = replace(RECIPE, learning_rate=1000.0, epochs=5)
+    assert all(member.diverged for member in train(recipe, *problem(recipe)))
+
+
+def test_bf16_keeps_float32_master_weights_close_to_float32_training():
+    recipe = replace(RECIPE, precision="bf16")
+    features, labels, members = problem(recipe)
+    trained = train(recipe, features, labels, members)[0]
+    weight = trained.layers[0][0]
+    assert weight.dtype == torch.float32
+    assert (weight != weight.bfloat16()).float().mean() > 0.9
+    assert_moves_like_float32(trained, recipe, members[0], features, labels)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-12), (torch.bfloat16, 0.003)])
+@pytest.mark.parametrize("decay", [0.0, 5e-3])
+def test_windowed_updates_equal_direct_ones(dtype, tolerance, decay):
+    recipe = replace(RECIPE, weight_decay=decay, learning_rate=0.02 if dtype == torch.float64 else 0.002)
+    features, labels, members = problem(recipe)
+    data = torch.from_numpy(features).to(dtype), torch.from_numpy(labels)
+    direct, windowed = TorchStack(recipe, members, *data), TorchStack(recipe, members, *data, windowed_from=1)
+    orders = np.stack([member.rows for member in members])
+    for _ in range(2):
+        np.testing.assert_allclose(windowed.train(orders), direct.train(orders), rtol=tolerance)
+    torch.testing.assert_close(windowed.layers(2), direct.layers(2), atol=tolerance, rtol=0)
+
+
+def test_the_start_is_kaiming_uniform_with_zero_biases():
+    ((weight, bias),) = Member(0, np.arange(1)).start((600, 400))
+    assert np.abs(weight).max() == pytest.approx(0.1, rel=1e-3)
+    assert weight.var() == pytest.approx(2 / 600, rel=0.01)
+    assert not bias.any()
+
+
+def test_without_a_compiler_the_torch_engine_is_chosen(monkeypatch, caplog):
+    monkeypatch.setenv("CC", "no-such-compiler")
+    monkeypatch.setattr(engines, "load_kernel", kernel.load_kernel.__wrapped__)
+    assert Engine(RECIPE, *problem(RECIPE)[:2], [CPU]).name == "torch"
+    assert "could not be built" in caplog.text
+
+
+@pytest.mark.parametrize(("native", "expected"), [(True, "bf16"), (False, "float32")])
+def test_auto_precision_is_bf16_only_where_it_is_native(monkeypatch, native, expected):
+    assert native_precision(CPU) in ("bf16", "float32")
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+    assert native_precision(CPU) == expected
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+@pytest.mark.parametrize(
+    ("recipe", "check"),
+    [
+        (RECIPE, assert_equals_plain),
+        (Recipe((37, 512, 512, 3), 0.001, 5e-3, epochs=2, precision="bf16"), assert_moves_like_float32),
+    ],
+)
+def test_cuda_graphs_on_every_gpu_equal_torch_sgd(recipe, check):
+    features, labels, members = problem(recipe, members=5, rows=801)
+    devices = [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
+    check(train(recipe, features, labels, members, devices)[4], recipe, members[4], features, labels)
