@@ -1,0 +1,118 @@
+"""Write the analysis of a runs table: one HTML page, and its tables and figures as files."""
+
+import logging
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from eigenleak.analysis import scatter
+from eigenleak.analysis.caveats import Caveat, caveats, crosscheck_summary, span
+from eigenleak.analysis.findings import paper_findings
+from eigenleak.analysis.groups import Group, left_out, split_groups, tidy
+from eigenleak.analysis.metrics import PAPER_ATTACK, attacks_in, label
+from eigenleak.analysis.study import group_tables
+from eigenleak.errors import InputError
+from eigenleak.reports import png_bytes, render, replacing_folder, write_csv
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Section:
+    """What the page shows of one group."""
+
+    group: Group
+    slug: str
+    tables: dict[str, pd.DataFrame]
+    images: dict[str, bytes]
+    caveats: list[Caveat]
+    paper_findings: list[str]
+    crosscheck: str
+
+
+def write_report(runs: pd.DataFrame, out: Path, *, attack: str = "robust", pool: bool = False) -> list[Path]:
+    """Analyse a runs table, one row a model, and replace any earlier report in `out`.
+
+    The paper's tables always use its own scoring, ``lira``. Everything else uses `attack`. Runs that differ in data,
+    recipe, shadow count or method are analysed apart unless `pool` is set. Returns the files, ``report.html`` first.
+    """
+    table = tidy(runs)
+    groups = split_groups(table, pool=pool)
+    attacks = attacks_in(table)
+    if attack not in attacks:
+        raise InputError(f"These runs have no attack named {attack!r}. They have: {', '.join(attacks) or 'none'}.")
+    excluded = left_out(table)
+    for row in excluded.itertuples():
+        logger.warning(
+            "%s: left out %d targets and %d shadows (%s)", row.experiment, row.targets, row.shadows, row.reason
+        )
+
+    out = Path(out)
+    with replacing_folder(out) as folder:
+        sections = [_section(group, number, attack) for number, group in enumerate(groups, start=1)]
+        page = render(
+            "analysis/report.html",
+            sections=sections,
+            attack=attack,
+            left_out=_records(excluded),
+            unusable=sorted(set(table["experiment"]) - set(table["experiment"][table["excluded"] == ""])),
+            records=_records,
+            label=label,
+            span=span,
+        )
+        (folder / "report.html").write_text(page, encoding="utf-8")
+        files = [Path("report.html"), *_write_tables(sections, excluded, folder), *_write_images(sections, folder)]
+    return [out / file for file in files]
+
+
+def _section(group: Group, number: int, attack: str) -> Section:
+    scorings = list(dict.fromkeys([PAPER_ATTACK, attack]))
+    tables = group_tables(group, attack)
+    notes = caveats(group, scorings)
+    for note in notes:
+        if note.serious:
+            logger.warning("%s: %s", group.label, note.text)
+    return Section(
+        group=group,
+        slug=f"{number}-{re.sub(r'[^a-z0-9]+', '-', group.label.lower())[:48].strip('-') or 'group'}",
+        tables=tables,
+        images=_images(group, attack),
+        caveats=notes,
+        paper_findings=paper_findings(tables),
+        crosscheck=crosscheck_summary(group.targets),
+    )
+
+
+def _images(group: Group, attack: str) -> dict[str, bytes]:
+    targets, title = group.targets, group.label
+    figures = {
+        "figure1-2": scatter.spectra_against_leakage(targets, PAPER_ATTACK, title),
+        "figure3": scatter.generalisation_against_leakage(targets, PAPER_ATTACK, title),
+        "figure4": scatter.generalisation_against_spectra(targets, title),
+    }
+    if attack != PAPER_ATTACK:
+        figures["attack_figure1-2"] = scatter.spectra_against_leakage(targets, attack, title)
+        figures["attack_figure3"] = scatter.generalisation_against_leakage(targets, attack, title)
+    return {name: png_bytes(figure) for name, figure in figures.items()}
+
+
+def _write_tables(sections: list[Section], excluded: pd.DataFrame, folder: Path) -> list[Path]:
+    tables = {name: pd.concat([section.tables[name] for section in sections]) for name in sections[0].tables}
+    files = {Path(f"{name}.csv"): table for name, table in {**tables, "left_out": excluded}.items()}
+    for file, table in files.items():
+        write_csv(table, folder / file)
+    return list(files)
+
+
+def _write_images(sections: list[Section], folder: Path) -> list[Path]:
+    files = {Path("figures", f"{each.slug}_{name}.png"): png for each in sections for name, png in each.images.items()}
+    (folder / "figures").mkdir()
+    for file, png in files.items():
+        (folder / file).write_bytes(png)
+    return list(files)
+
+
+def _records(table: pd.DataFrame) -> list[dict]:
+    return table.to_dict("records")

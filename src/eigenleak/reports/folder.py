@@ -1,0 +1,108 @@
+"""Replace our own files in an output folder, and only those."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from eigenleak.errors import EigenleakError, InputError
+
+MANIFEST = ".eigenleak-files.json"
+MANIFEST_VERSION = 1
+_SWAP = ".eigenleak-swap-"
+
+
+@contextmanager
+def replacing_folder(out: Path) -> Iterator[Path]:
+    """Yield an empty folder to write in. When the block ends, its files replace our earlier ones in `out`.
+
+    A manifest in `out` lists the files that are ours. Any other file stays, and one that is in the way is an
+    `InputError`. If the block or the swap fails, `out` is as it was.
+    """
+    nearest = next(path for path in (out, *out.absolute().parents) if _present(path))
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is not a folder. Choose another output folder.")
+    _read_manifest(out)  # Refuse a bad one before the caller does its work.
+    with tempfile.TemporaryDirectory(prefix="eigenleak-") as name:
+        staged = Path(name)
+        yield staged
+        new = {path.relative_to(staged) for path in staged.rglob("*") if path.is_file()}
+        old = _read_manifest(out)
+        _refuse_clashes(out, old, new)
+        try:
+            _swap(staged, out, old, new)
+        except OSError as error:
+            raise EigenleakError(f"Could not write to {out}, which is unchanged: {error}") from error
+
+
+def _present(path: Path) -> bool:
+    return path.is_symlink() or path.exists()
+
+
+def _read_manifest(out: Path) -> set[Path]:
+    manifest = out / MANIFEST
+    if not manifest.exists():
+        return set()
+    remedy = "Empty the folder or choose another."
+    try:
+        content = json.loads(manifest.read_text(encoding="utf-8"))
+        if content["version"] != MANIFEST_VERSION:
+            raise InputError(f"{out} was written by another version of eigenleak. {remedy}")
+        files = {Path(name) for name in content["files"]}
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{manifest}, the list of earlier output, can't be read. {remedy}") from error
+    for file in files:
+        if ".." in file.parts or not file.name or not (out / file).parent.resolve().is_relative_to(out.resolve()):
+            raise InputError(f"{manifest} lists {file}, which is outside its folder. {remedy}")
+    return {file for file in files if (out / file).is_file() or (out / file).is_symlink()}
+
+
+def _refuse_clashes(out: Path, old: set[Path], new: set[Path]) -> None:
+    folders = {parent for file in new for parent in file.parents[:-1]}
+    clashes = {file for file in new if _present(out / file)}
+    clashes |= {folder for folder in folders if (out / folder).is_symlink() or (out / folder).is_file()}
+    if names := ", ".join(sorted(str(path) for path in clashes - old)):
+        raise InputError(f"{out} holds {names}, which eigenleak did not write. Move that or choose another folder.")
+
+
+def _swap(staged: Path, out: Path, old: set[Path], new: set[Path]) -> None:
+    """Copy first, then only rename, so that a full disk shows before anything is touched."""
+    with ExitStack() as undo:
+
+        def make_folder(folder: Path) -> None:
+            if not folder.is_dir():
+                make_folder(folder.parent)
+                folder.mkdir()
+                undo.callback(folder.rmdir)
+
+        def move(source: Path, destination: Path) -> None:
+            make_folder(destination.parent)
+            source.replace(destination)
+            undo.callback(destination.replace, source)
+
+        def list_as_ours(files: set[Path], step: str) -> None:
+            content = {"version": MANIFEST_VERSION, "files": sorted(file.as_posix() for file in files)}
+            (work / step).write_text(json.dumps(content, indent=1), encoding="utf-8")
+            if (out / MANIFEST).exists():
+                earlier = Path(shutil.copy2(out / MANIFEST, work / f"before-{step}"))
+                undo.callback(earlier.replace, out / MANIFEST)
+            move(work / step, out / MANIFEST)
+
+        make_folder(out)
+        work = Path(tempfile.mkdtemp(prefix=_SWAP, dir=out))
+        undo.callback(shutil.rmtree, work)
+        shutil.copytree(staged, work / "new")
+        list_as_ours(old | new, "both")  # After a kill half-way, the next run still knows every file of ours.
+        for file in sorted(old):
+            move(out / file, work / "old" / file)
+        for file in sorted(new):
+            move(work / "new" / file, out / file)
+        list_as_ours(new, "final")
+        undo.pop_all()
+    for leftover in out.glob(f"{_SWAP}*"):  # This swap's, and any from a run that was killed.
+        shutil.rmtree(leftover, ignore_errors=True)
+    for folder in sorted({parent for file in old for parent in file.parents[:-1]}, reverse=True):
+        with suppress(OSError):  # It still holds something.
+            (out / folder).rmdir()

@@ -1,0 +1,34 @@
+"""How numbers read on a page. A value that is missing never looks like a number."""
+
+import math
+from numbers import Real
+from typing import Any
+
+MISSING = "n/a"
+
+
+def known(value: Any) -> bool:
+    """Whether a value is a finite number."""
+    return isinstance(value, Real) and math.isfinite(value)
+
+
+def number(value: Any, places: int = 2) -> str:
+    """Fixed decimals, for correlations and scores."""
+    return f"{value:z.{places}f}" if known(value) else MISSING
+
+
+def rate(value: Any) -> str:
+    """An AUC or a TPR: three decimals, and more where needed so that a small rate never reads as zero."""
+    if not known(value):
+        return MISSING
+    return number(value, 3 if value == 0 else max(3, 1 - math.floor(math.log10(abs(value)))))
+
+
+def whole(value: Any) -> str:
+    """A whole number with thousands separated."""
+    return f"{value:,.0f}" if known(value) else MISSING
+
+
+def p_value(value: Any) -> str:
+    """Three decimals, and a bound below that."""
+    return "<0.001" if known(value) and value < 0.001 else number(value, 3)
