@@ -76,6 +76,12 @@ def test_the_page_opens_with_findings_and_what_weakens_them(written):
     assert "11 agree, 1 disagree" in opening
     assert "TPR@0.001 is unresolved" in opening
     assert "taken at zero false positives" in opening
+    assert "the findings lead with FPR 0.01" in opening
+    assert opening.index("mean robust TPR@0.01") < opening.index("mean robust AUC")
+    assert "Chance is 0.011" in opening  # (9 + 1) / (900 + 1)
+    assert "With 2 shadows, the robust TPR@0.01 is 0.76" in opening  # Planted as (2 / 4) ** 0.4.
+    assert "still rising" in opening
+    assert "AUC rises with stable rank" in opening
     assert "paper: 0.87 on CIFAR-10, 0.60 on Volkert" in opening
 
 
@@ -83,10 +89,14 @@ def test_the_page_opens_with_findings_and_what_weakens_them(written):
 def test_a_bare_table_gives_reasons_and_replaces_the_earlier_report(written, tmp_path):
     out = shutil.copytree(written[1][0].parent, tmp_path / "out")
     (out / "notes.txt").write_text("mine")
-    runs = pd.DataFrame({"experiment": ["one", "lost"], "cohort": "c", "role": "target", "excluded": ["", "diverged"]})
+    runs = pd.DataFrame({"experiment": ["one", "two", "lost"], "excluded": ["", "", "diverged"], "cohort": "c"})
+    runs = runs.assign(role=["target", "shadow", "target"], data_fingerprint=["a", "b", "c"])
     files = write_report(runs.assign(**{"lira_tpr_at_fpr_0.01": None}), out, attack="lira")
     assert {path for path in out.rglob("[!.]*") if path.is_file()} == {*files, out / "notes.txt"}
     text = Page(files[0]).text
+    assert "TPR@0.01 was not measured" in text
+    assert pd.read_csv(out / "correlations.csv")["experiment"].value_counts().to_dict() == {"one": 18, "two": 18}
+    assert pd.read_csv(out / "held_out_datasets.csv")["skill"].isna().all()
     assert "lost has no usable model" in text
     assert "not estimable: no values of" in text
     assert not re.search(r"\b(nan|None|inf)\b", text)

@@ -15,8 +15,8 @@ def panels(title: str, rows: int, columns: int, height: float, left: float = 0.8
     """A titled figure of `height` inches and its panels, row by row."""
     figure = Figure(figsize=(_WIDTH, height))
     figure.text(0.01, 1 - 0.08 / height, title, va="top", fontsize=10, fontweight="bold", parse_math=False)
-    margins = {"left": left / _WIDTH, "right": 0.985, "top": 1 - 0.6 / height, "bottom": 0.5 / height}
-    grid = figure.subplots(rows, columns, squeeze=False, gridspec_kw={**margins, "wspace": 0.4, "hspace": 0.48})
+    figure.subplots_adjust(left / _WIDTH, 0.5 / height, 0.985, 1 - 0.6 / height, wspace=0.4, hspace=0.48)
+    grid = figure.subplots(rows, columns, squeeze=False)
     for axes in grid.flat:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=8)

@@ -20,7 +20,8 @@ class NotEstimableError(Exception):
 
 
 def add_note(row: Row, note: str) -> None:
-    row["note"] = f"{row['note']}; {note}" if row.get("note") else note
+    if note not in row["note"]:
+        row["note"] = f"{row['note']}; {note}" if row["note"] else note
 
 
 @contextmanager

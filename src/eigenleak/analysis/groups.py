@@ -46,10 +46,11 @@ class Group:
         return cohorts[list(numeric)].mean().round(14).join(cohorts[[*_TEXT, *SETTINGS]].first())
 
     @property
-    def leading_tpr(self) -> str:
-        """The TPR that the report leads with: the strict one only where every model has enough non-members."""
-        enough = (self.models["non_members"] >= metrics.STRICT_NON_MEMBERS).all()
-        return metrics.STRICT_TPR if enough else metrics.LOOSE_TPR
+    def figures(self) -> tuple[str, ...]:
+        """The order in which to report: the strict TPR leads only where every model has enough non-members."""
+        if (self.models["non_members"] >= metrics.STRICT_NON_MEMBERS).all():
+            return metrics.STRICT_TPR, metrics.LOOSE_TPR, metrics.AUC
+        return metrics.LOOSE_TPR, metrics.STRICT_TPR, metrics.AUC
 
 
 def tidy(runs: pd.DataFrame) -> pd.DataFrame:
@@ -116,7 +117,8 @@ def _labels(experiment: str, parts: list[pd.DataFrame]) -> list[str]:
     details: list[list[str]] = [[] for _ in parts]
     for name, words in wording.items():
         values = [_as_text(part[name].iloc[0]) if part[name].nunique() == 1 else "" for part in parts]
-        if len(set(values)) > 1:
+        is_grid_axis = name in SETTINGS and not all(values)
+        if len(set(values)) > 1 and not is_grid_axis:
             for detail, value in zip(details, values, strict=True):
                 detail += [words.format(value)] if value else []
     named = [

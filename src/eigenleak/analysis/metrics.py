@@ -33,6 +33,9 @@ _LABELS = {
 
 def label(name: str) -> str:
     """A metric's name in words: ``robust_tpr_at_fpr_0.01`` reads ``robust TPR@0.01``."""
+    if " > " in name:
+        metric, _, threshold = name.partition(" > ")
+        return f"{label(metric)} above {threshold}"
     if name.startswith("ln_"):
         return "log " + label(name.removeprefix("ln_"))
     for figure in FIGURES:
@@ -62,6 +65,11 @@ def column(frame: pd.DataFrame, name: str) -> pd.Series:
     if name.endswith(tuple(FPR)):
         values = values.mask(values == 0, 0.5 / column(frame, "members"))
     return np.log(values.where(values > 0))
+
+
+def regressand(attack: str, figure: str) -> str:
+    """What a regression predicts for a figure: the AUC itself, or the log of a TPR."""
+    return f"{attack}_{figure}" if figure == AUC else f"ln_{attack}_{figure}"
 
 
 def chance_level(figure: str, non_members: pd.Series) -> pd.Series:

@@ -8,15 +8,14 @@ from statsmodels.regression.linear_model import OLS
 
 from eigenleak.analysis import published
 from eigenleak.analysis.estimable import NotEstimableError, Row, add_note, estimable, measured, new_row
-from eigenleak.analysis.metrics import AUC, column
+from eigenleak.analysis.metrics import AUC, column, regressand
 
 
 def regression_table(targets: pd.DataFrame, attack: str) -> pd.DataFrame:
     """One row a term of each fit. ``beta`` is the change in the outcome for one standard deviation of the term."""
     rows: list[Row] = []
     for (figure, predictors), r_squared in published.R_SQUARED.items():
-        score = f"{attack}_{figure}"
-        outcome = score if figure == AUC else f"ln_{score}"
+        score, outcome = f"{attack}_{figure}", regressand(attack, figure)
         n = len(measured(targets, [outcome, *predictors]))
         for position, term in enumerate(predictors, start=1):
             beta, p_value = published.COEFFICIENTS.get((figure, predictors, term), (published.UNPUBLISHED,) * 2)

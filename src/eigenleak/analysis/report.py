@@ -7,12 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from eigenleak.analysis import scatter
+from eigenleak.analysis import findings
 from eigenleak.analysis.caveats import Caveat, caveats, crosscheck_summary, span
-from eigenleak.analysis.findings import paper_findings
 from eigenleak.analysis.groups import Group, left_out, split_groups, tidy
-from eigenleak.analysis.metrics import PAPER_ATTACK, attacks_in, label
-from eigenleak.analysis.study import group_tables
+from eigenleak.analysis.metrics import attacks_in, label
+from eigenleak.analysis.study import Tables, compared_scorings, group_figures, study_tables
 from eigenleak.errors import InputError
 from eigenleak.reports import png_bytes, render, replacing_folder, write_csv
 
@@ -25,11 +24,13 @@ class Section:
 
     group: Group
     slug: str
-    tables: dict[str, pd.DataFrame]
+    tables: Tables
     images: dict[str, bytes]
     caveats: list[Caveat]
-    paper_findings: list[str]
     crosscheck: str
+    leakage_findings: list[str]
+    prediction_findings: list[str]
+    paper_findings: list[str]
 
 
 def write_report(runs: pd.DataFrame, out: Path, *, attack: str = "robust", pool: bool = False) -> list[Path]:
@@ -51,11 +52,14 @@ def write_report(runs: pd.DataFrame, out: Path, *, attack: str = "robust", pool:
 
     out = Path(out)
     with replacing_folder(out) as folder:
-        sections = [_section(group, number, attack) for number, group in enumerate(groups, start=1)]
+        scorings = compared_scorings(attack, attacks)
+        studied = zip(groups, study_tables(groups, attack, attacks), strict=True)
+        sections = [_section(*pair, number, attack, scorings) for number, pair in enumerate(studied, start=1)]
         page = render(
             "analysis/report.html",
             sections=sections,
             attack=attack,
+            scorings=scorings,
             left_out=_records(excluded),
             unusable=sorted(set(table["experiment"]) - set(table["experiment"][table["excluded"] == ""])),
             records=_records,
@@ -67,9 +71,7 @@ def write_report(runs: pd.DataFrame, out: Path, *, attack: str = "robust", pool:
     return [out / file for file in files]
 
 
-def _section(group: Group, number: int, attack: str) -> Section:
-    scorings = list(dict.fromkeys([PAPER_ATTACK, attack]))
-    tables = group_tables(group, attack)
+def _section(group: Group, tables: Tables, number: int, attack: str, scorings: list[str]) -> Section:
     notes = caveats(group, scorings)
     for note in notes:
         if note.serious:
@@ -78,32 +80,25 @@ def _section(group: Group, number: int, attack: str) -> Section:
         group=group,
         slug=f"{number}-{re.sub(r'[^a-z0-9]+', '-', group.label.lower())[:48].strip('-') or 'group'}",
         tables=tables,
-        images=_images(group, attack),
+        images={name: png_bytes(figure) for name, figure in group_figures(group, tables, attack)},
         caveats=notes,
-        paper_findings=paper_findings(tables),
         crosscheck=crosscheck_summary(group.targets),
+        leakage_findings=findings.leakage_findings(tables, attack, group.figures[0]),
+        prediction_findings=findings.prediction_findings(tables, attack, group.figures[0]),
+        paper_findings=findings.paper_findings(tables),
     )
 
 
-def _images(group: Group, attack: str) -> dict[str, bytes]:
-    targets, title = group.targets, group.label
-    figures = {
-        "figure1-2": scatter.spectra_against_leakage(targets, PAPER_ATTACK, title),
-        "figure3": scatter.generalisation_against_leakage(targets, PAPER_ATTACK, title),
-        "figure4": scatter.generalisation_against_spectra(targets, title),
-    }
-    if attack != PAPER_ATTACK:
-        figures["attack_figure1-2"] = scatter.spectra_against_leakage(targets, attack, title)
-        figures["attack_figure3"] = scatter.generalisation_against_leakage(targets, attack, title)
-    return {name: png_bytes(figure) for name, figure in figures.items()}
-
-
 def _write_tables(sections: list[Section], excluded: pd.DataFrame, folder: Path) -> list[Path]:
-    tables = {name: pd.concat([section.tables[name] for section in sections]) for name in sections[0].tables}
+    tables = {name: _stacked([section.tables[name] for section in sections]) for name in sections[0].tables}
     files = {Path(f"{name}.csv"): table for name, table in {**tables, "left_out": excluded}.items()}
     for file, table in files.items():
         write_csv(table, folder / file)
     return list(files)
+
+
+def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
 
 
 def _write_images(sections: list[Section], folder: Path) -> list[Path]:

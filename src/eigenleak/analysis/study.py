@@ -1,24 +1,77 @@
-"""Every table of a group, keyed by the name of its CSV file."""
+"""Every table and figure of a report, keyed by the name of its file."""
+
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
+from matplotlib.figure import Figure
 
+from eigenleak.analysis import held_out, interval_plots, leakage, scatter
+from eigenleak.analysis.associations import association_table, partial_table
+from eigenleak.analysis.claims import claim_table
 from eigenleak.analysis.classifiers import classifier_table
 from eigenleak.analysis.correlations import correlation_table
 from eigenleak.analysis.groups import Group
-from eigenleak.analysis.metrics import PAPER_ATTACK
+from eigenleak.analysis.metrics import PAPER_ATTACK, regressand
 from eigenleak.analysis.regressions import regression_table
+from eigenleak.analysis.repeatability import repeatability_table
+
+Tables = dict[str, pd.DataFrame]
 
 
-def group_tables(group: Group, attack: str) -> dict[str, pd.DataFrame]:
-    """The paper's tables under its own scoring and under `attack`."""
+def compared_scorings(attack: str, attacks: list[str]) -> list[str]:
+    """The paper's scoring and the chosen attack, or the robust one if the choice is the paper's."""
+    other = "robust" if attack == PAPER_ATTACK and "robust" in attacks else attack
+    return list(dict.fromkeys([PAPER_ATTACK, other]))
+
+
+def study_tables(groups: Sequence[Group], attack: str, attacks: list[str]) -> list[Tables]:
+    """Each group's tables. Only the held-out datasets draw on more than one group."""
+    studies = [_group_tables(group, attack, attacks) for group in groups]
+    if transfers := held_out.dataset_tables(groups, attack):
+        for tables, transfer in zip(studies, transfers, strict=True):
+            tables["held_out_datasets"] = transfer
+    return [
+        {name: _labelled(table, group) for name, table in tables.items()}
+        for group, tables in zip(groups, studies, strict=True)
+    ]
+
+
+def group_figures(group: Group, tables: Tables, attack: str) -> Iterator[tuple[str, Figure]]:
+    """A group's figures, one at a time. One with nothing to show beyond the paper's is left out."""
+    targets, title, figures = group.targets, group.label, group.figures
+    for prefix, scoring in (("", PAPER_ATTACK), ("attack_", attack)):
+        if not prefix or attack != PAPER_ATTACK:
+            yield f"{prefix}figure1-2", scatter.spectra_against_leakage(targets, scoring, title)
+            yield f"{prefix}figure3", scatter.generalisation_against_leakage(targets, scoring, title)
+    yield "figure4", scatter.generalisation_against_spectra(targets, title)
+    yield "configurations", interval_plots.leakage_by_configuration(tables["configurations"], attack, figures, title)
+    if (growth := tables["shadow_growth"])["shadows"].nunique() > 1:
+        yield "shadow_growth", interval_plots.growth_with_shadows(growth, leakage.GROWTH_ATTACK, figures, title)
+    outcomes = [regressand(attack, figure) for figure in figures]
+    for unseen in ("architectures", "datasets"):
+        if (table := tables.get(f"held_out_{unseen}")) is not None and table["skill"].notna().any():
+            yield f"held_out_{unseen}", interval_plots.held_out_skill(table, outcomes, f"{title}: held-out {unseen}")
+
+
+def _group_tables(group: Group, attack: str, attacks: list[str]) -> Tables:
     tables = {}
     for prefix, scoring in (("", PAPER_ATTACK), ("attack_", attack)):
         tables[f"{prefix}correlations"] = correlation_table(group.targets, scoring)
         tables[f"{prefix}regressions"] = regression_table(group.targets, scoring)
         tables[f"{prefix}classifiers"] = classifier_table(group.targets, scoring)
+    repeatability = repeatability_table(group, attacks)
     checks = group.targets[["cohort", "model", "crosscheck", "crosscheck_detail"]]
-    tables["crosschecks"] = checks.rename(columns={"crosscheck_detail": "note"})
-    return {name: _labelled(table, group) for name, table in tables.items()}
+    return tables | {
+        "claims": claim_table(group, compared_scorings(attack, attacks)),
+        "configurations": leakage.configuration_table(group, attacks),
+        "attacks": leakage.attack_table(group, attacks, repeatability),
+        "shadow_growth": leakage.growth_table(group),
+        "repeatability": repeatability,
+        "associations": association_table(group, attack),
+        "partial_correlations": partial_table(group, attack),
+        "held_out_architectures": held_out.architecture_table(group, attack),
+        "crosschecks": checks.rename(columns={"crosscheck_detail": "note"}),
+    }
 
 
 def _labelled(table: pd.DataFrame, group: Group) -> pd.DataFrame:
