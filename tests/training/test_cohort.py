@@ -43,7 +43,9 @@ def assert_equals_plain(trained, recipe, member, features, labels, tolerance=2e-
 def assert_moves_like_float32(trained, recipe, member, features, labels):
     """Rounding flips a few ReLUs, so compare each layer's whole movement rather than single weights."""
     (exact,) = train(replace(recipe, precision="float32"), features, labels, [member])
-    for (found, _), (wanted, _), (start, _) in zip(trained.layers, exact.layers, member.start(recipe.widths), strict=True):
+    for (found, _), (wanted, _), (start, _) in zip(
+        trained.layers, exact.layers, member.start(recipe.widths), strict=True
+    ):
         assert 0 < (found.cpu() - wanted).norm() < 0.15 * np.linalg.norm(wanted.numpy() - start)
 
 

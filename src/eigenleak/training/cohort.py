@@ -88,7 +88,9 @@ def _train_chunk(engine: Engine, members: list[Member], stack_size: int, progres
 
     def results(stack: Stack, loss_sums: np.ndarray) -> list[Trained]:
         layers = map(stack.layers, range(len(stack.members)))
-        return [Trained(own, sums / rows, logits(own, engine.features)) for own, sums in zip(layers, loss_sums, strict=True)]
+        return [
+            Trained(own, sums / rows, logits(own, engine.features)) for own, sums in zip(layers, loss_sums, strict=True)
+        ]
 
     with worker_pool(len(engine.devices)) as pool:
         stacks = list(pool.map(engine.stack, groups, cycle(engine.devices)))

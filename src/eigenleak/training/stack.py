@@ -1,5 +1,7 @@
 """The PyTorch engine: several members as one batched model, with a hand-written backward pass."""
 
+from itertools import pairwise
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -25,7 +27,7 @@ class TorchStack:
         self.members = members
         self._recipe, self._features, self._labels = recipe, features, labels
         master = torch.promote_types(features.dtype, torch.float32)
-        shapes = list(zip(recipe.widths, recipe.widths[1:], strict=False))
+        shapes = pairwise(recipe.widths)
         weights = [features.new_empty((len(members), *shape), dtype=master) for shape in shapes]
         for index, member in enumerate(members):
             for weight, (start, _) in zip(weights, member.start(recipe.widths), strict=True):

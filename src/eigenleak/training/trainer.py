@@ -8,7 +8,9 @@ import pytorch_lightning as pl
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
 
-def fit(module: pl.LightningModule, batches: Iterable, epochs: int, accelerator: str, precision: str = "32-true") -> None:
+def fit(
+    module: pl.LightningModule, batches: Iterable, epochs: int, accelerator: str, precision: str = "32-true"
+) -> None:
     loggers = [logging.getLogger(f"{name}.utilities.rank_zero") for name in ("pytorch_lightning", "lightning_fabric")]
     levels = [logger.level for logger in loggers]
     try:

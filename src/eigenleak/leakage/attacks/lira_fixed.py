@@ -1,0 +1,17 @@
+"""The paper's attack with SACRO-ML's `fix_variance`: one standard deviation a side, over all records' values."""
+
+import numpy as np
+
+from eigenleak.leakage.attacks.lira import normal_log_density
+from eigenleak.leakage.moments import Evidence
+
+INTERPOLATE = True
+
+
+def score(evidence: Evidence) -> np.ndarray:
+    signal = evidence.clipped_logit
+    inside, outside = (
+        normal_log_density(signal.values, side.mean, np.sqrt(side.overall()[1]))
+        for side in (signal.inside, signal.outside)
+    )
+    return inside - outside

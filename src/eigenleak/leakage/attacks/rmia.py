@@ -1,0 +1,16 @@
+"""Online RMIA (Zarifzadeh et al. 2024): r = p / P, with P the average of the IN and the OUT shadows' mean p.
+
+RMIA's score is the share of population records z with r(x) / r(z) > gamma. With the whole pool as the population that
+is a rank of r, so log r gives the same ROC, without ties and without gamma.
+"""
+
+import numpy as np
+
+from eigenleak.leakage.moments import Evidence
+
+
+def score(evidence: Evidence) -> np.ndarray:
+    inside, outside = evidence.probability.inside, evidence.probability.outside
+    sides = np.sign(inside.count) + np.sign(outside.count)
+    marginal = (inside.mean + outside.mean) / sides
+    return -evidence.signals.loss - np.log(np.maximum(marginal, np.finfo(float).tiny))

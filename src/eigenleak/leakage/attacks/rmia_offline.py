@@ -1,0 +1,13 @@
+"""Offline RMIA: as `rmia`, with P = ((1 + a) mean OUT + 1 - a) / 2."""
+
+import numpy as np
+
+from eigenleak.leakage.moments import Evidence
+
+A = 0.3
+
+
+def score(evidence: Evidence) -> np.ndarray:
+    outside = evidence.probability.outside
+    mean = np.where(outside.count > 0, outside.mean, outside.overall()[0])
+    return -evidence.signals.loss - np.log(((1 + A) * mean + 1 - A) / 2)

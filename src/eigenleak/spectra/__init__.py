@@ -1,0 +1,1 @@
+"""Weight matrices to eigenvalues to WeightWatcher's metrics. Arrays in, arrays out."""

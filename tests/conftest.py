@@ -1,0 +1,85 @@
+import os
+import socket
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from hypothesis import settings
+
+from eigenleak.cli import main
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = Path(os.environ.get("EIGENLEAK_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("the public datasets are absent; name their folder in EIGENLEAK_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _default_store(monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    folder = tmp_path / "my études"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def connections(monkeypatch):
+    """The hosts that the test tried to reach. Each attempt fails as it would offline, before any packet is sent."""
+    tried = []
+
+    def refuse(host, *_, **__):
+        tried.append(host)
+        raise socket.gaierror("offline")
+
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
+    return tried
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=stop.value.code, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def sweep_file():
+    """Writes a tiny sweep in the working directory; keywords replace its keys."""
+
+    def write(**changes):
+        content = {
+            "name": "study",
+            "dataset": {"source": "digits", "rows": 200},
+            "shadows": 3,
+            "crosscheck": False,
+            "train": {"model": "mlp-1x16", "epochs": 3, "precision": "float32"},
+        }
+        Path("sweep.yaml").write_text(yaml.safe_dump(content | changes))
+        return Path("sweep.yaml").absolute()
+
+    return write

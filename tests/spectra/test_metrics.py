@@ -1,0 +1,93 @@
+import logging
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from eigenleak.spectra.crosscheck import run_weightwatcher
+from eigenleak.spectra.metrics import Spectra, eigenvalues, measure_layer
+from eigenleak.spectra.norms import norm_profile
+from eigenleak.spectra.power_law import fit_power_law
+
+
+def heavy(*shape, seed=0):
+    return torch.from_numpy(0.1 * np.random.default_rng(seed).standard_t(3, shape).astype(np.float32))
+
+
+def test_metrics_equal_weightwatchers_and_it_stays_quiet(tmp_path, capsys):
+    import pandas as pd  # a bare GPU image, which runs the last test, has no pandas
+
+    handlers = list(logging.root.handlers)
+    shapes = [(300, 120), (64, 64), (8, 64), (19, 40), (20, 40), (3, 64), (16, 8, 3, 3), (6, 1, 5, 5)]
+    weights = {str(at): heavy(*shape, seed=at) for at, shape in enumerate(shapes)}
+    weights["rank 1"] = torch.outer(heavy(30), heavy(40))
+    spectra = Spectra.of(weights)
+    assert spectra.summary() == pytest.approx(run_weightwatcher(weights, tmp_path / "details.csv"), abs=1e-6)
+    theirs = pd.read_csv(tmp_path / "details.csv").query("alpha > 0")
+    for name in ("alpha", "log_alpha_norm", "log_spectral_norm", "stable_rank"):
+        np.testing.assert_allclose([layer.metrics[name] for layer in spectra.analysed], theirs[name], atol=1e-6)
+    assert capsys.readouterr().out == ""
+    assert logging.root.handlers == handlers
+
+
+def test_a_diagonal_layer_by_hand():
+    metrics = measure_layer("", torch.diag(torch.tensor([2.0**k for k in range(8)]))).metrics
+    alpha = 1 + 7 / (28 * np.log(4))
+    assert metrics == pytest.approx(
+        {
+            "alpha": alpha,
+            "log_alpha_norm": np.log10(sum(4.0 ** (k * alpha) for k in range(8))),
+            "log_spectral_norm": 7 * np.log10(4),
+            "stable_rank": (4**8 - 1) / 3 / 4**7,
+        }
+    )
+
+
+def test_the_fit_recovers_a_known_exponent():
+    assert fit_power_law(np.linspace(1, 1 / 2000, 2000) ** (-1 / 2)).alpha == pytest.approx(3, abs=0.02)
+
+
+@given(st.integers(8, 40), st.integers(8, 40), st.integers(0, 99))
+def test_eigenvalues_are_squared_singular_values_and_scale_moves_only_the_norms(rows, columns, seed):
+    weight = heavy(rows, columns + 60, seed=seed).double()
+    np.testing.assert_allclose(eigenvalues(weight), torch.linalg.svdvals(weight).flip(0) ** 2)
+    plain, scaled = measure_layer("", weight).metrics, measure_layer("", 10 * weight.T).metrics
+    assert scaled["alpha"] == pytest.approx(plain["alpha"])
+    assert scaled["stable_rank"] == pytest.approx(plain["stable_rank"])
+    assert scaled["log_spectral_norm"] == pytest.approx(plain["log_spectral_norm"] + 2)
+
+
+@pytest.mark.parametrize(
+    ("weight", "reason"),
+    [
+        (torch.zeros(20, 20), "rank 0"),
+        (torch.ones(20, 20), "rank 1"),
+        (torch.eye(20), "all eigenvalues are equal"),
+        (torch.full((20, 20), torch.nan), "holds NaN or infinity"),
+        (torch.ones(4, 100), "fewer than 8 eigenvalues"),
+    ],
+)
+def test_a_degenerate_layer_is_listed_and_enters_no_mean(weight, reason):
+    good = heavy(20, 20)
+    found = Spectra.of({"bad": weight, "good": good}).to_json()
+    assert found["layers"][0]["left_out"] == reason
+    assert found["share_analysed"] == 0.5
+    assert found["ww_alpha"] == measure_layer("", good).metrics["alpha"]
+    assert Spectra.of({"bad": weight}).to_json()["ww_alpha"] is None
+
+
+def test_a_rescaled_unit_shows_in_the_norm_profile():
+    first, last = torch.ones(8, 2), torch.ones(4, 8) / 2
+    assert norm_profile([first, last]) == pytest.approx(dict.fromkeys(norm_profile([first, last]), 0), abs=1e-6)
+    first[0] *= 10
+    last[:, 0] /= 10
+    assert norm_profile([first, last])["unit_spread"] == pytest.approx(2)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+def test_spectra_on_a_gpu_equal_those_on_the_cpu():
+    weight = heavy(300, 120)
+    assert measure_layer("", weight.cuda()).metrics == pytest.approx(measure_layer("", weight).metrics, abs=1e-6)
