@@ -28,6 +28,7 @@ class Dataset:
     classes: tuple[str, ...]
     source_fingerprint: str
     """Of the records as read, whatever the seed."""
+    origin: str
 
     @cached_property
     def fingerprint(self) -> str:
@@ -85,4 +86,4 @@ def prepare(
     labels, noise = records.labels[pool], random(_NOISE)
     flipped = noise.permutation(len(pool))[: round(label_noise * len(pool))]
     labels[flipped] = (labels[flipped] + noise.integers(1, len(records.classes), len(flipped))) % len(records.classes)
-    return Dataset(records.name, features, labels, len(train), records.classes, records.fingerprint)
+    return Dataset(records.name, features, labels, len(train), records.classes, records.fingerprint, records.origin)

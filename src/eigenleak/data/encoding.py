@@ -16,10 +16,12 @@ def _categories(column: pd.Series, members: int) -> list[str]:
 
 def _standardise(values: np.ndarray, members: int) -> np.ndarray:
     """Missing values take the median. A column that is constant in the training split becomes 0."""
-    known = values[:members][~np.isnan(values[:members])]
+    missing = np.isnan(values)
+    known = values[:members][~missing[:members]]
     if not len(known) or known.min() == known.max():
         return np.zeros_like(values)
-    values = np.where(np.isnan(values), np.median(known), values)
+    if missing.any():
+        values = np.where(missing, np.median(known), values)
     return (values - values[:members].mean()) / values[:members].std()
 
 

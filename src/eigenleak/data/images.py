@@ -49,4 +49,4 @@ def read_images(folder: Path, size: int | None = None) -> Records:
         row[:] = found
     labels, classes = encode_labels(pd.Series([file.parent.name for file in files], name="folder"))
     in_test = np.array([file.parent.parent == parts["test"] for file in files]) if split else None
-    return Records(folder.name, values, labels, classes, in_test)
+    return Records(folder.name, values, labels, classes, in_test, folder.name)

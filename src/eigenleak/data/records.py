@@ -24,12 +24,16 @@ class Records:
     """`classes[i]` is what the source calls label i."""
     in_test: np.ndarray | None = None
     """The source's own split, where it has one."""
+    origin: str = ""
+    """Where the records came from, for the lineage in the store."""
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the values alone: names, paths and the way in which a file was saved don't enter it."""
         values = self.values
-        rows = pd.util.hash_pandas_object(values, index=False).to_numpy() if isinstance(values, pd.DataFrame) else values
+        rows = (
+            pd.util.hash_pandas_object(values, index=False).to_numpy() if isinstance(values, pd.DataFrame) else values
+        )
         return fingerprint(rows, self.labels, *([] if self.in_test is None else [self.in_test]))
 
 
@@ -49,9 +53,14 @@ def check_size(name: str, rows: int, features: int) -> None:
         )
 
 
+def fold_case(text: pd.Series) -> pd.Series:
+    """Yes and yes are one word, but the codes A and a may be two."""
+    return text.where(text.str.len() < 2, text.str.casefold())
+
+
 def label_text(column: pd.Series) -> pd.Series:
     """One spelling a class: spaces are trimmed, and 1, 1.0 and "01" agree where every label is a number."""
-    text = column.astype(object).where(column.notna(), "").astype(str).str.strip()
+    text = column.astype(object).where(column.notna(), "").astype(str).str.strip().reset_index(drop=True)
     missing = text.isin(["", "?"])
     absent = missing | text.str.lower().isin(["na", "n/a", "nan", "null"])
     numbers = pd.to_numeric(text.where(~absent).str.replace(",", "."), errors="coerce")
@@ -61,13 +70,13 @@ def label_text(column: pd.Series) -> pd.Series:
             f"The label {column.name!r} is missing in {unlabelled.sum()} rows, first in data row "
             f"{unlabelled.to_numpy().argmax() + 1}. Fill it in, or remove those rows."
         )
-    return numbers.map("{:.15g}".format) if numeric else text
+    return numbers.map("{:.15g}".format) if numeric else text.groupby(fold_case(text)).transform("first")
 
 
 def encode_labels(column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
     """Labels as 0, 1, ... in the classes' sorted order (by value, where all are numbers), and the classes."""
     text = label_text(column)
-    classes = sorted(text.unique())
+    classes = sorted(sorted(text.unique()), key=str.casefold)
     numbers = pd.to_numeric(pd.Series(classes), errors="coerce")
     if numbers.notna().all():
         classes.sort(key=float)
