@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: quickstart test lint
+
+# The environment is up to date only once the install has succeeded.
+.venv: .venv/installed
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+quickstart: .venv
+	$(BIN)/eigenleak sweep sweeps/quickstart.yaml
+	$(BIN)/eigenleak analyze quickstart --out reports/quickstart
+	@echo "Report: $(CURDIR)/reports/quickstart/report.html"
+	@echo "To browse the runs: $(BIN)/eigenleak ui, then open http://127.0.0.1:5000"
+
+test: .venv
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: .venv
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

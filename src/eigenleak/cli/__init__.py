@@ -1,0 +1,37 @@
+"""The `eigenleak` program. Exit status: 0 done, 1 some work failed, 2 bad input."""
+
+import logging
+import signal
+import sys
+
+import typer
+
+from eigenleak.cli import analyze, rescore, runs, spectra, sweep, ui
+from eigenleak.cli.terminal import StderrHandler, printable
+from eigenleak.errors import EigenleakError, InputError
+
+app = typer.Typer(
+    help="Measure and predict how much a trained network reveals about its training data.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (sweep.sweep, analyze.analyze, runs.runs, ui.ui, rescore.rescore, spectra.spectra):
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    logger = logging.getLogger("eigenleak")
+    handler = StderrHandler()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
+    try:
+        app(arguments, prog_name="eigenleak")
+    except EigenleakError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+        logger.removeHandler(handler)

@@ -1,0 +1,20 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import eigenleak
+from eigenleak.cli.terminal import TrackingUri
+
+
+def analyze(
+    experiments: Annotated[
+        list[str], typer.Argument(metavar="EXPERIMENT...", help="Experiments, or runs tables (.csv).")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report, tables and figures.")],
+    attack: Annotated[str, typer.Option(metavar="NAME", help="The attack analysed beside the paper's.")] = "robust",
+    pool: Annotated[bool, typer.Option("--pool", help="Analyse all runs together, whatever their data.")] = False,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Write the paper's tables and figures, and the tests beyond it."""
+    print(eigenleak.analyze_experiments(experiments, out, attack=attack, pool=pool, tracking_uri=tracking_uri))

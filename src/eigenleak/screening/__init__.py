@@ -1,0 +1,1 @@
+"""Read someone else's checkpoint, calibrate, and give a verdict."""

@@ -1,0 +1,28 @@
+"""The spectra of a model file."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from eigenleak.errors import InputError
+from eigenleak.reports import png_bytes
+from eigenleak.screening.checkpoint import read_checkpoint
+
+
+def measure_spectra(model: str | PathLike[str], *, plot: str | PathLike[str] | None = None) -> dict[str, Any]:
+    """The four `ww_` metrics of a checkpoint, with `layers`, `share_analysed` and `flags`.
+
+    A metric is None if no layer could be analysed. `plot` names a PNG file to draw the spectra in.
+    """
+    if plot and Path(plot).suffix.lower() != ".png":
+        raise InputError(f"The plot is a PNG image: give {plot} the ending .png.")
+    checkpoint = read_checkpoint(Path(model))
+    spectra = checkpoint.spectra()
+    if plot:
+        from eigenleak.screening.plots import spectrum_figure
+
+        try:
+            Path(plot).write_bytes(png_bytes(spectrum_figure(spectra.analysed)))
+        except OSError as error:
+            raise InputError(f"Cannot write {plot}: {error.strerror}.") from error
+    return spectra.to_json() | {"flags": checkpoint.flags}

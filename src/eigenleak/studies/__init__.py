@@ -1,0 +1,1 @@
+"""The jobs that join the parts: sweep, rescore, analyse, audit and export."""

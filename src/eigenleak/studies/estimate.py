@@ -1,0 +1,111 @@
+"""What a cohort costs in time, memory and disk."""
+
+import time
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import torch
+
+from eigenleak.spectra.metrics import measure_layer
+from eigenleak.studies.cohort import Wanted
+from eigenleak.training.engine import Engine, Stack
+from eigenleak.training.hardware import worker_pool
+from eigenleak.training.recipe import Member, Recipe
+from eigenleak.training.stack import WINDOW
+
+# Seconds around the training, measured on one core of an AMD EPYC (Zen 3) with a SQLite store.
+START_UP = 14.0
+_PER_COHORT, _PER_MODEL, _PER_EPOCH, _PER_SIGNAL = 0.8, 0.055, 1e-4, 2.5e-6
+_CROSSCHECK, _CROSSCHECK_PER_RECORD = 0.8, 6e-4
+_PROBE_SECONDS, _PROBE_ROWS = 0.3, 4096
+
+
+@dataclass(frozen=True)
+class Work:
+    recipe: Recipe
+    members: int
+    pool: int
+    models: int
+    """Still to train."""
+    wanted: Wanted
+
+    @property
+    def records(self) -> int:
+        return self.models * self.recipe.epochs * self.members
+
+    @property
+    def measuring_seconds(self) -> float:
+        """Scoring, logging, plots and the cross-check, the spectra aside."""
+        scoring = (self.wanted.shadows + 1) * (_PER_MODEL + _PER_SIGNAL * self.pool)
+        crosscheck = self.wanted.crosscheck * (_CROSSCHECK + _CROSSCHECK_PER_RECORD * self.pool)
+        return _PER_COHORT + scoring + self.models * self.recipe.epochs * _PER_EPOCH + crosscheck
+
+    @property
+    def disk_bytes(self) -> int:
+        """Signals, JSON and database rows of each model; the target's weights twice, as a file and as a model."""
+        copies = 2 + self.wanted.keep_shadow_weights * self.wanted.shadows
+        return (
+            self.models * (14 * self.pool + 90_000 + 400 * self.recipe.epochs)
+            + 4 * copies * self.recipe.parameters
+            + 200_000
+        )
+
+
+def rough_seconds(work: Work, devices: list[torch.device]) -> tuple[float, float]:
+    """Training and measuring, with no probe: good enough to weigh one cohort against another."""
+    flops = len(devices) * (5e12 if devices[0].type == "cuda" else 6e10)
+    return work.records * work.recipe.flops_per_record / flops, work.measuring_seconds
+
+
+@dataclass(frozen=True)
+class Probe:
+    seconds_per_record: float
+    seconds_of_spectra: float
+    """For one model on one worker."""
+    memory_bytes: int
+
+
+def _spectra_seconds(recipe: Recipe, device: torch.device) -> float:
+    """Time each layer at up to 512 by 512, and scale by the arithmetic of a Gram matrix and its eigenvalues."""
+    seconds = 0.0
+    for shape in pairwise(recipe.widths):
+        small = [min(size, 512) for size in shape]
+        weight = torch.randn(small, generator=torch.Generator().manual_seed(0)).to(device)
+        started = time.perf_counter()
+        measure_layer("", weight)
+        seconds += (
+            (time.perf_counter() - started)
+            * min(shape) ** 2
+            * (max(shape) + 2 * min(shape))
+            / (min(small) ** 2 * (max(small) + 2 * min(small)))
+        )
+    return seconds
+
+
+def probe(work: Work, devices: list[torch.device]) -> Probe:
+    """Train one stack on every worker for a fraction of a second, on random data of the same shape."""
+    recipe, random = work.recipe, np.random.default_rng(0)
+    features = random.standard_normal((_PROBE_ROWS, recipe.widths[0]), np.float32)
+    engine = Engine(recipe, features, random.integers(recipe.widths[-1], size=_PROBE_ROWS), devices)
+    chunking = engine.chunking(work.wanted.shadows + 1)
+    members = [Member(seed, np.arange(work.members)) for seed in range(chunking.stack)]
+    window = min(WINDOW * recipe.batch_size, work.members)
+    rows = min(work.members, window * max(1, int(2e9 / (recipe.flops_per_record * window * len(members)))))
+    orders = random.integers(_PROBE_ROWS, size=(len(members), rows))
+
+    def pace(stack: Stack) -> float:
+        stack.train(orders[:, :window])
+        records, started = 0, time.perf_counter()
+        while (elapsed := time.perf_counter() - started) < _PROBE_SECONDS:
+            stack.train(orders)
+            records += orders.size
+        return records / elapsed
+
+    workers = devices[: max(1, chunking.chunk // chunking.stack)]
+    with worker_pool(len(workers)) as pool:
+        stacks = list(pool.map(lambda device: engine.stack(members, device), workers))
+        seconds = 1 / sum(pool.map(pace, stacks))
+        spectra = _spectra_seconds(recipe, devices[0])
+    data, scoring = 5 * work.pool * recipe.widths[0], 300 * work.pool * (work.wanted.shadows + 1)
+    return Probe(seconds, spectra, 10**9 + data + max(chunking.chunk * engine.bytes_per_member, scoring))

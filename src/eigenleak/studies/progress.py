@@ -1,0 +1,67 @@
+"""Progress and time left, on stderr: a bar in a terminal, and log lines everywhere."""
+
+import logging
+import time
+from collections.abc import Callable
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+logger = logging.getLogger(__name__)
+
+_QUIET_SECONDS = 60
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"
+
+
+class Tracker:
+    """Work is in any one unit; time left follows from the pace so far."""
+
+    def __init__(self, total: float):
+        console = Console(stderr=True)
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TextColumn("{task.fields[left]}"),
+        )
+        self._bar = Progress(
+            *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+        )
+        self._task = self._bar.add_task("", total=total, left="")
+        self._total, self._done, self._label = total, 0.0, ""
+        self._started = self._spoke = time.monotonic()
+
+    def __enter__(self) -> "Tracker":
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    @property
+    def _left(self) -> str:
+        pace = (time.monotonic() - self._started) / self._done if self._done else 0
+        return f"about {duration(max(self._total - self._done, 0) * pace)} left"
+
+    def begin(self, label: str) -> None:
+        self._label = label
+        self._bar.update(self._task, description=label)
+
+    def advance(self, work: float) -> None:
+        self._done += work
+        self._bar.update(self._task, completed=self._done, left=self._left)
+        if self._bar.disable and time.monotonic() - self._spoke > _QUIET_SECONDS:
+            self.say(f"{self._done / self._total:.0%} of all work done")
+
+    def in_units(self, work: float) -> Callable[[int], None]:
+        return lambda count: self.advance(count * work)
+
+    def say(self, news: str) -> None:
+        self._spoke = time.monotonic()
+        logger.info("%s: %s; %s", self._label, news, self._left)

@@ -1,0 +1,65 @@
+"""What MLflow's client doesn't do for a SQL store: create it atomically, leave other versions alone, follow a move."""
+
+import re
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import sqlalchemy
+from mlflow import __version__ as mlflow_version
+from mlflow.store.db import utils as schema
+
+from eigenleak.containment import contained
+from eigenleak.errors import InputError
+
+ARTEFACTS = "mlruns"
+FOLDER_PREFIX = "eigenleak-"
+
+
+def sqlite_uri(file: Path) -> str:
+    return sqlalchemy.URL.create("sqlite", database=str(file)).render_as_string()
+
+
+def sqlite_file(uri: str) -> Path | None:
+    return Path(sqlalchemy.make_url(uri).database or "").resolve() if uri.startswith("sqlite:") else None
+
+
+def create_database(file: Path) -> None:
+    """Migrate in memory and rename: a kill leaves no half-made store, and no migration waits for the disk."""
+    engine = sqlalchemy.create_engine("sqlite://", poolclass=sqlalchemy.StaticPool)
+    with contained(), tempfile.TemporaryDirectory(dir=file.parent, prefix=".eigenleak-") as scratch:
+        schema._initialize_tables(engine)
+        draft = Path(scratch, file.name)
+        with engine.connect() as source, closing(sqlite3.connect(draft)) as copy:
+            source.connection.backup(copy)
+        draft.replace(file)
+    engine.dispose()
+
+
+def check_schema(uri: str, shown: str) -> None:
+    """MLflow would migrate, unasked, any store that lacks one of its newer tables."""
+    engine = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)
+    with contained():
+        tables = sqlalchemy.inspect(engine).get_table_names()
+        if not tables or schema._get_schema_version(engine) == schema._get_latest_schema_revision():
+            return
+    if "experiments" not in tables:
+        raise InputError(f"{shown} is a database, but not MLflow's. Name another with --tracking-uri.")
+    raise InputError(
+        f"{shown} was made by another version of MLflow than this one, {mlflow_version}, and is unchanged. If it is "
+        f"older, back it up and run `mlflow db upgrade {shown}`. If it is newer, upgrade MLflow."
+    )
+
+
+def follow_move(file: Path) -> None:
+    """MLflow stores absolute artefact paths. Point ours at the folder beside `file`, so a copy never writes home."""
+    with closing(sqlite3.connect(file, timeout=60)) as database, database:
+        for key, old in database.execute("SELECT experiment_id, artifact_location FROM experiments").fetchall():
+            ours = re.fullmatch(rf"file:.*/{ARTEFACTS}/({FOLDER_PREFIX}\w+)", old or "")
+            if ours and old != (new := (file.parent / ARTEFACTS / ours[1]).as_uri()):
+                database.execute("UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?", (new, key))
+                database.execute(
+                    "UPDATE runs SET artifact_uri = ? || '/' || run_uuid || '/artifacts' WHERE experiment_id = ?",
+                    (new, key),
+                )

@@ -1,0 +1,133 @@
+"""Open a store, and find its experiments and runs."""
+
+import difflib
+import getpass
+import hashlib
+import os
+import re
+import sqlite3
+import tempfile
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
+
+from eigenleak.errors import EigenleakError, InputError
+from eigenleak.tracking import FORMAT_VERSION, database
+from eigenleak.tracking.run import StoredRun
+
+DEFAULT_URI = "sqlite:///mlflow.db"
+_STORE_ERRORS = (MlflowException, SQLAlchemyError, sqlite3.Error, OSError)
+_PAGE = 5000
+
+
+class NoStoreError(InputError):
+    """The SQLite file does not exist."""
+
+
+class Store:
+    def __init__(self, uri: str | None, create: bool):
+        uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or DEFAULT_URI
+        self.shown = re.sub(r"//[^/]*@", "//", uri)
+        """The address without its password."""
+        if not re.match(r"(https?|sqlite|postgresql|mysql|mssql)(\+\w+)?://|databricks", uri):
+            raise InputError(f"{self.shown!r} is not a tracking URI. Give sqlite:///FILE, or a server's http address.")
+        self._file = database.sqlite_file(uri)
+        self.uri = database.sqlite_uri(self._file) if self._file else uri
+        if self._file and not self._file.exists():
+            if not create:
+                raise NoStoreError(f"There is no store at {self._file}. Run a sweep first, or give --tracking-uri.")
+            with self.lock("store"):
+                if not self._file.exists():
+                    database.create_database(self._file)
+        if not self.is_server:
+            database.check_schema(self.uri, self.shown)
+        self._client = MlflowClient(self.uri)
+
+    @property
+    def is_server(self) -> bool:
+        return self.uri.startswith(("http", "databricks"))
+
+    def lock(self, key: str) -> FileLock:
+        """Keeps apart the commands that share a SQLite file, or one user's commands on one machine."""
+        if self._file:
+            return FileLock(self._file.parent / database.ARTEFACTS / ".locks" / key)
+        store = hashlib.sha256(f"{getpass.getuser()} {self.uri}".encode()).hexdigest()[:16]
+        return FileLock(Path(tempfile.gettempdir(), f"eigenleak-{store}", key))
+
+    def follow_move(self) -> None:
+        """Call before touching artefacts, once the input has been accepted."""
+        if self._file:
+            database.follow_move(self._file)
+
+    def find_experiment(self, name: str) -> str | None:
+        experiment = self._client.get_experiment_by_name(name)
+        if experiment is None:
+            return None
+        if experiment.lifecycle_stage == "deleted":
+            raise InputError(
+                f"The experiment {name!r} was deleted, and MLflow keeps its name. Restore it with "
+                f"`MLFLOW_TRACKING_URI={self.shown} mlflow experiments restore -x {experiment.experiment_id}`, "
+                "or choose another `name`."
+            )
+        if int(experiment.tags.get("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
+            raise InputError(f"The experiment {name!r} was written by a newer eigenleak. Upgrade eigenleak to use it.")
+        return str(experiment.experiment_id)
+
+    def experiment(self, name: str) -> str:
+        if found := self.find_experiment(name):
+            return found
+        names = [experiment.name for experiment in self._client.search_experiments() if experiment.name != "Default"]
+        nearest = ", ".join(map(repr, difflib.get_close_matches(name, names, 5, 0))) or "none"
+        raise InputError(f"{self.shown} has no experiment {name!r}. It has: {nearest}.")
+
+    def ensure_experiment(self, name: str) -> str:
+        with self.lock("store"):
+            found = self.find_experiment(name)
+            self.follow_move()
+            if found:
+                return found
+            folder = (
+                self._file
+                and self._file.parent / database.ARTEFACTS / f"{database.FOLDER_PREFIX}{uuid.uuid4().hex[:12]}"
+            )
+            # The kind opens the UI on its table of runs, not on its pages for LLM traces.
+            tags = {"format_version": str(FORMAT_VERSION), "mlflow.experimentKind": "custom_model_development"}
+            return self._client.create_experiment(name, folder.as_uri() if folder else None, tags)
+
+    def runs(self, experiment: str, cohort: str | None = None) -> Iterator[StoredRun]:
+        """Every run that is not deleted. `cohort` is a hex digest, so no user's text reaches the filter."""
+        condition, token = f"tags.cohort = '{cohort}'" if cohort else "", None
+        while True:
+            page = self._client.search_runs([experiment], condition, max_results=_PAGE, page_token=token)
+            yield from (StoredRun(self._client, run) for run in page)
+            if not (token := page.token):
+                return
+
+    def create_run(self, experiment: str, name: str, tags: Mapping[str, object]) -> StoredRun:
+        text = {key: str(value) for key, value in {**tags, "format_version": FORMAT_VERSION}.items()}
+        return StoredRun(self._client, self._client.create_run(experiment, tags=text, run_name=name))
+
+
+@contextmanager
+def open_store(uri: str | None = None, *, create: bool = False) -> Iterator[Store]:
+    """`uri` defaults to `MLFLOW_TRACKING_URI`, and then to `mlflow.db` in the working directory."""
+    try:
+        store = Store(uri, create)
+    except (*_STORE_ERRORS, ImportError) as error:
+        raise InputError(f"Cannot open the store: {_first_line(error)}") from error
+    try:
+        yield store
+    except _STORE_ERRORS as error:
+        raise EigenleakError(
+            f"Work on {store.shown} stopped: {_first_line(error)}. What was finished is kept."
+        ) from error
+
+
+def _first_line(error: Exception) -> str:
+    return re.sub(r"//[^/\s]*@", "//", str(error).strip().partition("\n")[0])

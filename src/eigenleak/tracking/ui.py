@@ -1,0 +1,39 @@
+"""MLflow's web UI on a store."""
+
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+
+from eigenleak.errors import EigenleakError, InputError
+from eigenleak.tracking.store import open_store
+
+logger = logging.getLogger(__name__)
+
+_HOST = "127.0.0.1"
+
+
+def serve_ui(*, port: int = 5000, tracking_uri: str | None = None) -> None:
+    """Serve the store on this machine only, until interrupted."""
+    with open_store(tracking_uri) as store:
+        if store.is_server:
+            logger.info("This store is a server with its own UI. Open %s", store.shown)
+            return
+        try:
+            socket.create_server((_HOST, port)).close()
+        except (OSError, OverflowError) as error:
+            raise InputError(f"Cannot listen on port {port} ({error}). Choose another with --port.") from error
+        store.follow_move()
+    logger.info("The UI will answer at http://%s:%d within half a minute. Ctrl-C stops it.", _HOST, port)
+    command = [sys.executable, "-m", "mlflow", "ui", "--host", _HOST, "--port", str(port), "--workers", "1"]
+    settings = {"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with subprocess.Popen(command, env=os.environ | settings, stdout=2, start_new_session=True) as server:
+        try:
+            if server.wait():
+                raise EigenleakError(f"MLflow's UI stopped with status {server.returncode}.")
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(server.pid, signal.SIGTERM)
