@@ -1,6 +1,7 @@
 import logging
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given
@@ -17,8 +18,6 @@ def heavy(*shape, seed=0):
 
 
 def test_metrics_equal_weightwatchers_and_it_stays_quiet(tmp_path, capsys):
-    import pandas as pd  # a bare GPU image, which runs the last test, has no pandas
-
     handlers = list(logging.root.handlers)
     shapes = [(300, 120), (64, 64), (8, 64), (19, 40), (20, 40), (3, 64), (16, 8, 3, 3), (6, 1, 5, 5)]
     weights = {str(at): heavy(*shape, seed=at) for at, shape in enumerate(shapes)}
@@ -84,10 +83,3 @@ def test_a_rescaled_unit_shows_in_the_norm_profile():
     first[0] *= 10
     last[:, 0] /= 10
     assert norm_profile([first, last])["unit_spread"] == pytest.approx(2)
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-def test_spectra_on_a_gpu_equal_those_on_the_cpu():
-    weight = heavy(300, 120)
-    assert measure_layer("", weight.cuda()).metrics == pytest.approx(measure_layer("", weight).metrics, abs=1e-6)

@@ -1,4 +1,4 @@
-"""The stacked engines against the plain module. These run on a bare image, so they use no shared fixture."""
+"""The stacked engines against the plain module."""
 
 from dataclasses import replace
 
@@ -154,18 +154,3 @@ def test_auto_precision_is_bf16_only_where_it_is_native(monkeypatch, native, exp
     assert native_precision(CPU) in ("bf16", "float32")
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
     assert native_precision(CPU) == expected
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-@pytest.mark.parametrize(
-    ("recipe", "check"),
-    [
-        (RECIPE, assert_equals_plain),
-        (Recipe((37, 512, 512, 3), 0.001, 5e-3, epochs=2, precision="bf16"), assert_moves_like_float32),
-    ],
-)
-def test_cuda_graphs_on_every_gpu_equal_torch_sgd(recipe, check):
-    features, labels, members = problem(recipe, members=5, rows=801)
-    devices = [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
-    check(train(recipe, features, labels, members, devices)[4], recipe, members[4], features, labels)

@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# The GPU tests and the training benchmark, on an image with only torch, Lightning, NumPy, SciPy and scikit-learn.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+export PYTHONPATH=src
+python="${PYTHON:-python3}"
+
+"$python" -m unittest --verbose tests/training/test_gpu.py
+"$python" -m benchmarks.training --project --rounds 1 "$@"

@@ -1,0 +1,67 @@
+"""The usual ways to train an MLP in PyTorch. Each yields once a step, with the number of models that stepped."""
+
+from collections.abc import Iterator
+from itertools import cycle, pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from torch.utils.data import DataLoader, TensorDataset
+
+SGD = {"lr": 0.001, "momentum": 0.9, "weight_decay": 5e-4}
+BATCH = 32
+
+
+class Mlp(nn.Sequential):
+    def __init__(self, widths: tuple[int, ...]):
+        super().__init__(*[part for shape in pairwise(widths) for part in (nn.Linear(*shape), nn.ReLU())][:-1])
+        for layer in list(self)[::2]:
+            nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
+            nn.init.zeros_(layer.bias)
+
+
+def plain_steps(model: nn.Module, loader: DataLoader, epochs: int, **sgd: float) -> Iterator[int]:
+    """The float32 loop over a DataLoader that SACRO-ML calls for each shadow."""
+    optimiser, device = torch.optim.SGD(model.parameters(), **sgd), next(model.parameters()).device
+    for _ in range(epochs):
+        for x, y in loader:
+            optimiser.zero_grad()
+            cross_entropy(model(x.to(device)), y.to(device)).backward()
+            optimiser.step()
+            yield 1
+
+
+def train(model: nn.Module, dataloader: DataLoader, epochs: int, sgd: dict[str, float]) -> None:
+    """The entry point that SACRO-ML imports."""
+    for _ in plain_steps(model, dataloader, epochs, **sgd):
+        pass
+
+
+def plain(widths: tuple[int, ...], x: Tensor, y: Tensor) -> Iterator[int]:
+    loader = DataLoader(TensorDataset(x.cpu(), y.cpu()), BATCH, shuffle=True)
+    return plain_steps(Mlp(widths).to(x.device), loader, 10**6, **SGD)
+
+
+def fused(widths: tuple[int, ...], x: Tensor, y: Tensor, autocast: bool) -> Iterator[int]:
+    """Fused SGD, with the data on the device and no DataLoader."""
+    model = Mlp(widths).to(x.device)
+    optimiser = torch.optim.SGD(model.parameters(), fused=True, **SGD)
+    for rows in cycle(torch.randperm(len(y), device=x.device).split(BATCH)):
+        optimiser.zero_grad()
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=autocast):
+            loss = cross_entropy(model(x[rows]), y[rows])
+        loss.backward()
+        optimiser.step()
+        yield 1
+
+
+def vmapped(widths: tuple[int, ...], x: Tensor, y: Tensor, models: int) -> Iterator[int]:
+    ensemble = [Mlp(widths).to(x.device) for _ in range(models)]
+    weights, _ = torch.func.stack_module_state(ensemble)
+    optimiser = torch.optim.SGD(weights.values(), fused=True, **SGD)
+    forward = torch.vmap(lambda own, batch: torch.func.functional_call(ensemble[0], own, batch))
+    for rows in cycle(torch.rand(models, len(y), device=x.device).argsort().split(BATCH, dim=1)):
+        optimiser.zero_grad()
+        (models * cross_entropy(forward(weights, x[rows]).flatten(0, 1), y[rows].flatten())).backward()
+        optimiser.step()
+        yield models

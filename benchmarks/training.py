@@ -1,0 +1,159 @@
+"""Time per SGD step of one model, in steady state. Needs only torch, Lightning, NumPy, SciPy and scikit-learn."""
+
+import argparse
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from torch.utils.data import DataLoader, TensorDataset
+
+from benchmarks import peers
+from benchmarks.output import print_header, print_machine, print_row
+from eigenleak.training.cohort import train_cohort
+from eigenleak.training.engine import Engine
+from eigenleak.training.hardware import available_devices, native_precision
+from eigenleak.training.plain import PlainModule
+from eigenleak.training.recipe import Member, Recipe
+from eigenleak.training.trainer import fit
+
+SHAPES = [(180, 2, 128), (180, 3, 512), (180, 2, 1024), (3072, 3, 512), (3072, 2, 2048)]
+PAPER = [
+    (1, 4096),
+    (2, 1024),
+    (2, 2048),
+    (3, 512),
+    (3, 1024),
+    (3, 2048),
+    (4, 1024),
+    (4, 2048),
+    (4, 4096),
+    (8, 512),
+    (8, 1024),
+]
+ROWS, COHORT = 4096, 65
+DEVICES = available_devices()
+ON_GPU = DEVICES[0].type == "cuda"
+
+
+class Stopwatch:
+    """Counts model-steps from the end of a warm-up, and stops its caller by raising itself out of the loop."""
+
+    def __init__(self, seconds: float):
+        self._seconds, self._first, self._started, self._steps = seconds, 0.0, 0.0, 0.0
+
+    def tick(self, steps: float) -> None:
+        now = time.perf_counter()
+        self._first = self._first or now
+        if self._started:
+            self._steps += steps
+        warm = not self._started and now - self._first >= self._seconds / 5
+        if warm or (self._started and now - self._started >= self._seconds):
+            if ON_GPU:
+                torch.cuda.synchronize()
+            if not warm:
+                self.per_step = (time.perf_counter() - self._started) / self._steps
+                raise TimeoutError
+            self._started = time.perf_counter()
+
+
+def per_step(run: Callable[[Stopwatch], object], seconds: float) -> float:
+    stopwatch = Stopwatch(seconds)
+    with suppress(TimeoutError):
+        run(stopwatch)
+    return stopwatch.per_step
+
+
+def loop(steps: Iterator[int]) -> Callable[[Stopwatch], object]:
+    return lambda stopwatch: [stopwatch.tick(models) for models in steps]
+
+
+def problem(inputs: int, depth: int, width: int, precision: str) -> tuple[Recipe, np.ndarray, np.ndarray]:
+    random = np.random.default_rng(0)
+    recipe = Recipe((inputs, *[width] * depth, 10), 0.001, 5e-4, epochs=10_000, precision=precision)
+    return recipe, random.standard_normal((ROWS, inputs), np.float32), random.integers(10, size=ROWS)
+
+
+def ours(recipe: Recipe, x: np.ndarray, y: np.ndarray) -> Callable[[Stopwatch], object]:
+    engine, members = Engine(recipe, x, y, DEVICES), [Member(seed, np.arange(ROWS)) for seed in range(COHORT)]
+    return lambda stopwatch: next(train_cohort(engine, members, lambda rows: stopwatch.tick(rows / peers.BATCH)))
+
+
+def lightning(recipe: Recipe, x: torch.Tensor, y: torch.Tensor) -> Callable[[Stopwatch], object]:
+    def run(stopwatch: Stopwatch) -> None:
+        module: pl.LightningModule = PlainModule(recipe, Member(0, np.arange(ROWS)))
+        module.on_train_batch_end = lambda *_: stopwatch.tick(1)
+        fit(
+            module, DataLoader(TensorDataset(x.cpu(), y.cpu()), peers.BATCH, shuffle=True), recipe.epochs, x.device.type
+        )
+
+    return run
+
+
+def peak_flops(precision: str) -> float:
+    """The best large matrix product of torch and, for float32 on a CPU, of NumPy."""
+    size, dtype = (8192 if ON_GPU else 2048), (torch.bfloat16 if precision == "bf16" else torch.float32)
+    matrix = torch.randn(size, size, device=DEVICES[0], dtype=dtype)
+    operands = [matrix] + ([matrix.numpy()] if not ON_GPU and precision == "float32" else [])
+
+    def products(a: torch.Tensor | np.ndarray) -> Iterator[int]:
+        while True:
+            float((a @ a)[0, 0])
+            yield 1
+
+    fastest = min(per_step(loop(products(a)), 0.5) for a in operands for _ in range(3))
+    return 2 * size**3 / fastest * (len(DEVICES) if ON_GPU else 1)
+
+
+def compare(shape: tuple[int, int, int], precision: str, peak: float, seconds: float, rounds: int) -> None:
+    recipe, features, labels = problem(*shape, precision)
+    x, y, widths = torch.from_numpy(features).to(DEVICES[0]), torch.from_numpy(labels).to(DEVICES[0]), recipe.widths
+    models = max(2, min(COHORT, (10**9 if ON_GPU else 2 * 10**6) // recipe.parameters))
+    ways = [
+        lambda: loop(peers.plain(widths, x, y)),
+        lambda: lightning(recipe, x, y),
+        lambda: loop(peers.fused(widths, x, y, autocast=precision == "bf16")),
+        lambda: loop(peers.vmapped(widths, x, y, models)),
+        lambda: ours(recipe, features, labels),
+    ]
+    times = np.median([[per_step(way(), seconds) for way in ways] for _ in range(rounds)], axis=0)
+    share = recipe.flops_per_record * peers.BATCH / times[-1] / peak
+    name = "`mlp-{1}x{2}`, {0:,} inputs".format(*shape)
+    ratios = (f"{other / times[-1]:.1f}x" for other in (times[0], times[:-1].min()))
+    print_row(name, *(f"{1e3 * each:.3g}" for each in times), *ratios, f"{share:.0%}")
+
+
+def project(precision: str, seconds: float) -> None:
+    print_header("Sweep", "Projected hours of training")
+    for name, inputs, rows in (("paper-cifar10", 3072, 50_000), ("paper-volkert", 180, 46_648)):
+        step = sum(per_step(ours(*problem(inputs, *shape, precision)), seconds) for shape in PAPER)
+        print_row(name, f"{step * rows / peers.BATCH * 100 * COHORT * 4 / 3600:,.1f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=1.0, help="for each timing")
+    parser.add_argument("--rounds", type=int, default=3, help="timings of each kind; the median is shown")
+    parser.add_argument("--project", action="store_true", help="also project both of the paper's sweeps")
+    options, precision = parser.parse_args(), native_precision(DEVICES[0])
+    print_machine()
+    peak = peak_flops(precision)
+    print(f"Matrix-product peak: {peak / 1e9:,.0f} GFLOP/s. Times are milliseconds for one step of one model.")
+    fused = "Fused SGD, autocast" if precision == "bf16" else "Fused SGD"
+    print_header(
+        "Work", "Plain loop", "Lightning", fused, "vmap", "eigenleak", "Over plain", "Over best peer", "Of peak"
+    )
+    for shape in SHAPES + [(3072, 4, 4096)] * ON_GPU:
+        compare(shape, precision, peak, options.seconds, options.rounds)
+    if precision != "bf16":
+        recipe, x, y = problem(*SHAPES[1], precision)
+        steps = peers.fused(recipe.widths, torch.from_numpy(x).to(DEVICES[0]), torch.from_numpy(y).to(DEVICES[0]), True)
+        print(f"\nAutocast is emulated here: {1e3 * per_step(loop(steps), options.seconds):.3g} ms on the second row.")
+    if options.project:
+        project(precision, options.seconds)
+
+
+if __name__ == "__main__":
+    main()

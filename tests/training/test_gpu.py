@@ -1,0 +1,49 @@
+"""The GPU path against the CPU's. Written for unittest, since a bare GPU image has no pytest."""
+
+import unittest
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from eigenleak.spectra.metrics import measure_layer
+from eigenleak.training.cohort import train_cohort
+from eigenleak.training.engine import Engine
+from eigenleak.training.hardware import available_devices
+from eigenleak.training.recipe import Member, Recipe
+
+
+@unittest.skipUnless(torch.cuda.is_available(), "no CUDA device")
+class OnGpu(unittest.TestCase):
+    def relative_errors(self, recipe):
+        """Each layer's distance from float32 training on the CPU, as a share of how far it moved."""
+        random = np.random.default_rng(0)
+        features = random.standard_normal((900, recipe.widths[0]), np.float32)
+        labels = features[:, :3].argmax(1)
+        members = [Member(seed, random.permutation(900)[:801]) for seed in range(5)]
+
+        def last(recipe, devices):
+            return list(train_cohort(Engine(recipe, features, labels, devices), members))[-1][-1]
+
+        found = last(recipe, available_devices())
+        exact = last(replace(recipe, precision="float32"), [torch.device("cpu")])
+        np.testing.assert_allclose(found.losses, exact.losses, rtol=0.02)
+        return [
+            float((ours.cpu() - wanted).norm() / np.linalg.norm(wanted.numpy() - start))
+            for (ours, _), (wanted, _), (start, _) in zip(
+                found.layers, exact.layers, members[-1].start(recipe.widths), strict=True
+            )
+        ]
+
+    def test_cuda_graphs_in_float32(self):
+        self.assertLess(max(self.relative_errors(Recipe((37, 70, 13, 3), 0.005, 5e-3, epochs=2))), 1e-3)
+
+    def test_windowed_updates_in_bf16(self):
+        recipe = Recipe((37, 512, 512, 3), 0.001, 5e-3, epochs=2, precision="bf16")
+        self.assertLess(max(self.relative_errors(recipe)), 0.15)
+
+    def test_spectra(self):
+        weight = torch.randn(300, 120, generator=torch.Generator().manual_seed(0))
+        on_gpu = measure_layer("", weight.cuda()).metrics
+        for name, value in measure_layer("", weight).metrics.items():
+            self.assertAlmostEqual(on_gpu[name], value, places=6)
