@@ -9,8 +9,12 @@ from typing import TYPE_CHECKING, Any
 from eigenleak.errors import EigenleakError, InputError
 
 if TYPE_CHECKING:
+    from eigenleak.screening.screen import screen_models
     from eigenleak.screening.spectra import measure_spectra
     from eigenleak.studies.analyze import analyze_experiments
+    from eigenleak.studies.audit.run import run_audit
+    from eigenleak.studies.calibrate import build_calibration
+    from eigenleak.studies.export import export_experiment
     from eigenleak.studies.preview import preview_sweep
     from eigenleak.studies.rescore import rescore_experiment
     from eigenleak.studies.sweep import run_sweep
@@ -19,22 +23,30 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "analyze_experiments": "studies.analyze",
+    "build_calibration": "studies.calibrate",
+    "export_experiment": "studies.export",
     "load_runs": "tracking.table",
     "measure_spectra": "screening.spectra",
     "preview_sweep": "studies.preview",
     "rescore_experiment": "studies.rescore",
+    "run_audit": "studies.audit.run",
     "run_sweep": "studies.sweep",
+    "screen_models": "screening.screen",
     "serve_ui": "tracking.ui",
 }
 __all__ = [
     "EigenleakError",
     "InputError",
     "analyze_experiments",
+    "build_calibration",
+    "export_experiment",
     "load_runs",
     "measure_spectra",
     "preview_sweep",
     "rescore_experiment",
+    "run_audit",
     "run_sweep",
+    "screen_models",
     "serve_ui",
 ]
 

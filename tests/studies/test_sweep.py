@@ -138,8 +138,8 @@ def test_a_diverged_cohort_fails_and_never_reads_as_low_risk(store, sweep_file, 
 def test_one_nan_shadow_is_left_out_and_the_others_are_untouched(store, sweep_file, monkeypatch):
     start, doomed = members.Member.start, members.member_seed(0, 2)
 
-    def poisoned(self, widths):
-        return [(weight * (np.nan if self.seed == doomed else 1), bias) for weight, bias in start(self, widths)]
+    def poisoned(self, recipe):
+        return [(weight * (np.nan if self.seed == doomed else 1), bias) for weight, bias in start(self, recipe)]
 
     monkeypatch.setattr(members.Member, "start", poisoned)
     result = eigenleak.run_sweep(sweep_file(name="poisoned", crosscheck=True))

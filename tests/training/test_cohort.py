@@ -43,9 +43,7 @@ def assert_equals_plain(trained, recipe, member, features, labels, tolerance=2e-
 def assert_moves_like_float32(trained, recipe, member, features, labels):
     """Rounding flips a few ReLUs, so compare each layer's whole movement rather than single weights."""
     (exact,) = train(replace(recipe, precision="float32"), features, labels, [member])
-    for (found, _), (wanted, _), (start, _) in zip(
-        trained.layers, exact.layers, member.start(recipe.widths), strict=True
-    ):
+    for (found, _), (wanted, _), (start, _) in zip(trained.layers, exact.layers, member.start(recipe), strict=True):
         assert 0 < (found.cpu() - wanted).norm() < 0.15 * np.linalg.norm(wanted.numpy() - start)
 
 
@@ -61,7 +59,7 @@ def engine(request, monkeypatch):
     "recipe",
     [
         RECIPE,
-        replace(RECIPE, batch_size=7, momentum=0.0),
+        replace(RECIPE, batch_size=7, momentum=0.0, init="pytorch"),
         replace(RECIPE, batch_size=100, weight_decay=0.0),
         replace(RECIPE, batch_size=1000, widths=(64, 1, 33, 32, 40)),
         replace(RECIPE, widths=(1, 2)),
@@ -136,10 +134,16 @@ def test_windowed_updates_equal_direct_ones(dtype, tolerance, decay):
 
 
 def test_the_start_is_kaiming_uniform_with_zero_biases():
-    ((weight, bias),) = Member(0, np.arange(1)).start((600, 400))
+    ((weight, bias),) = Member(0, np.arange(1)).start(Recipe((600, 400)))
     assert np.abs(weight).max() == pytest.approx(0.1, rel=1e-3)
     assert weight.var() == pytest.approx(2 / 600, rel=0.01)
     assert not bias.any()
+
+
+def test_the_pytorch_start_has_the_bounds_of_a_new_linear_layer():
+    ((weight, bias),) = Member(0, np.arange(1)).start(Recipe((600, 400), init="pytorch"))
+    theirs = torch.nn.Linear(600, 400).weight.abs().max().item()
+    assert [np.abs(weight).max(), np.abs(bias).max()] == pytest.approx([theirs] * 2, rel=0.02)
 
 
 def test_without_a_compiler_the_torch_engine_is_chosen(monkeypatch, caplog):

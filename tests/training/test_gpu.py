@@ -31,7 +31,7 @@ class OnGpu(unittest.TestCase):
         return [
             float((ours.cpu() - wanted).norm() / np.linalg.norm(wanted.numpy() - start))
             for (ours, _), (wanted, _), (start, _) in zip(
-                found.layers, exact.layers, members[-1].start(recipe.widths), strict=True
+                found.layers, exact.layers, members[-1].start(recipe), strict=True
             )
         ]
 

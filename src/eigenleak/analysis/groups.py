@@ -13,7 +13,7 @@ _REQUIRED = ("experiment", "cohort", "role")
 _TEXT = (
     *_REQUIRED,
     *("excluded", "series", "dataset", "data_fingerprint", "method_version", "origin", "precision", "grid_axes"),
-    *("model", "crosscheck", "crosscheck_detail"),
+    *("model", "init", "crosscheck", "crosscheck_detail"),
 )
 _COUNTS = ("member", "shadows", "shadows_used", "members", "non_members")
 SETTINGS = (
@@ -112,6 +112,7 @@ def _labels(experiment: str, parts: list[pd.DataFrame]) -> list[str]:
         "method_version": "method {}",
         "origin": "{}",
         "fixed_precision": "{}",
+        "init": "{} start",
         **{setting: setting.replace("_", " ") + " {}" for setting in SETTINGS[1:]},
     }
     details: list[list[str]] = [[] for _ in parts]

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from eigenleak.cli import analyze, rescore, runs, spectra, sweep, ui
+from eigenleak.cli import analyze, audit, calibrate, export, rescore, runs, screen, spectra, sweep, ui
 from eigenleak.cli.terminal import StderrHandler, printable
 from eigenleak.errors import EigenleakError, InputError
 
@@ -17,7 +17,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (sweep.sweep, analyze.analyze, runs.runs, ui.ui, rescore.rescore, spectra.spectra):
+for command in (
+    sweep.sweep,
+    analyze.analyze,
+    runs.runs,
+    ui.ui,
+    rescore.rescore,
+    spectra.spectra,
+    calibrate.calibrate,
+    screen.screen,
+    audit.audit,
+    export.export,
+):
     app.command()(command)
 
 

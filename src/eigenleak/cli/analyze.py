@@ -4,13 +4,11 @@ from typing import Annotated
 import typer
 
 import eigenleak
-from eigenleak.cli.terminal import TrackingUri
+from eigenleak.cli.terminal import Experiments, TrackingUri
 
 
 def analyze(
-    experiments: Annotated[
-        list[str], typer.Argument(metavar="EXPERIMENT...", help="Experiments, or runs tables (.csv).")
-    ],
+    experiments: Experiments,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report, tables and figures.")],
     attack: Annotated[str, typer.Option(metavar="NAME", help="The attack analysed beside the paper's.")] = "robust",
     pool: Annotated[bool, typer.Option("--pool", help="Analyse all runs together, whatever their data.")] = False,

@@ -13,6 +13,7 @@ TrackingUri = Annotated[
     str | None,
     typer.Option(metavar="URI", help="The MLflow store. [default: MLFLOW_TRACKING_URI, or sqlite:///mlflow.db]"),
 ]
+Experiments = Annotated[list[str], typer.Argument(metavar="EXPERIMENT...", help="Experiments, or runs tables (.csv).")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

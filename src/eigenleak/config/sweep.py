@@ -36,6 +36,7 @@ Fraction = Annotated[Number, Field(gt=0, le=1)]
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 PrecisionChoice = Annotated[Literal["auto", "float32", "bf16"], BeforeValidator(_precision)]
+InitChoice = Annotated[Literal["kaiming", "pytorch"], BeforeValidator(lower_case)]
 Shadows = Annotated[int, Field(ge=2, le=1024)]
 ExperimentName = Annotated[str, Field(min_length=1, max_length=200)]
 T = TypeVar("T")
@@ -52,6 +53,7 @@ class TrainConfig(Section):
     epochs: Count = 100
     batch_size: Count = 32
     precision: PrecisionChoice = "auto"
+    init: InitChoice = "kaiming"
 
 
 class Settings(TrainConfig):
@@ -76,6 +78,7 @@ class Grid(Section):
     epochs: Axis[Count] = ()
     batch_size: Axis[Count] = ()
     precision: Axis[PrecisionChoice] = ()
+    init: Axis[InitChoice] = ()
 
     def axes(self) -> dict[str, list[Any]]:
         return {name: list(dict.fromkeys(values)) for name, values in self if values}

@@ -66,6 +66,12 @@ def score_cohort(signals: Signals) -> tuple[list[Leakage], dict[str, float]]:
     return models, cohort | _growth(signals)
 
 
+def score_with_outsider(signals: Signals) -> tuple[list[Leakage], dict[str, float]]:
+    """As `score_cohort`, but model 0 was trained by someone else: it is nobody's shadow and enters no mean."""
+    shadows, cohort = score_cohort(signals[1:])
+    return [score_cohort(signals)[0][0], *shadows], cohort
+
+
 def _growth(signals: Signals) -> dict[str, float]:
     """The robust attack's cohort means with 2, 4, 8, ... shadows, from disjoint smaller cohorts."""
     models = len(signals.member)

@@ -24,12 +24,12 @@ def replacing_folder(out: Path) -> Iterator[Path]:
     nearest = next(path for path in (out, *out.absolute().parents) if _present(path))
     if not nearest.is_dir():
         raise InputError(f"{nearest} is not a folder. Choose another output folder.")
-    _read_manifest(out)  # Refuse a bad one before the caller does its work.
+    read_manifest(out)  # Refuse a bad one before the caller does its work.
     with tempfile.TemporaryDirectory(prefix="eigenleak-") as name:
         staged = Path(name)
         yield staged
         new = {path.relative_to(staged) for path in staged.rglob("*") if path.is_file()}
-        old = _read_manifest(out)
+        old = read_manifest(out)
         _refuse_clashes(out, old, new)
         try:
             _swap(staged, out, old, new)
@@ -41,7 +41,7 @@ def _present(path: Path) -> bool:
     return path.is_symlink() or path.exists()
 
 
-def _read_manifest(out: Path) -> set[Path]:
+def read_manifest(out: Path) -> set[Path]:
     manifest = out / MANIFEST
     if not manifest.exists():
         return set()

@@ -85,9 +85,11 @@ def _read_module(name: str, tensors: dict[str, Tensor], checkpoint: Checkpoint) 
         if weight.ndim == 1:
             checkpoint.left_out.append(Layer(name, tuple(weight.shape), "a normalisation layer"))
         elif not weight.is_floating_point() or weight.element_size() == 1:
-            checkpoint.left_out.append(Layer(name, tuple(weight.shape), "quantised"))
+            checkpoint.left_out.append(Layer(name, tuple(weight.shape), "a quantised layer"))
         elif min(weight.shape[:2]) * weight.shape[2:].numel() > MAX_EIGENVALUES:
-            checkpoint.left_out.append(Layer(name, tuple(weight.shape), f"over {MAX_EIGENVALUES:,} eigenvalues"))
+            checkpoint.left_out.append(
+                Layer(name, tuple(weight.shape), f"a layer of over {MAX_EIGENVALUES:,} eigenvalues")
+            )
         else:
             checkpoint.weights[name] = weight.detach().to_dense()
             if "bias" in tensors and tensors["bias"].shape == weight.shape[:1]:
@@ -101,7 +103,7 @@ def _read_module(name: str, tensors: dict[str, Tensor], checkpoint: Checkpoint) 
     for key, tensor in tensors.items():
         reason = next((reason for pattern, reason in _LEFT_OUT.items() if re.fullmatch(pattern, key)), None)
         if reason or tensor.is_quantized:
-            checkpoint.left_out.append(Layer(f"{name}.{key}", tuple(tensor.shape), reason or "quantised"))
+            checkpoint.left_out.append(Layer(f"{name}.{key}", tuple(tensor.shape), reason or "a quantised layer"))
         elif tensor.numel() > _HARMLESS_VALUES:
             strays.append(f"{name}.{key}".lstrip("."))
     return strays

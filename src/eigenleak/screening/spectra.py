@@ -4,8 +4,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from eigenleak.errors import InputError
 from eigenleak.reports import png_bytes
+from eigenleak.reports.files import write_file
 from eigenleak.screening.checkpoint import read_checkpoint
 
 
@@ -14,15 +14,10 @@ def measure_spectra(model: str | PathLike[str], *, plot: str | PathLike[str] | N
 
     A metric is None if no layer could be analysed. `plot` names a PNG file to draw the spectra in.
     """
-    if plot and Path(plot).suffix.lower() != ".png":
-        raise InputError(f"The plot is a PNG image: give {plot} the ending .png.")
     checkpoint = read_checkpoint(Path(model))
     spectra = checkpoint.spectra()
     if plot:
         from eigenleak.screening.plots import spectrum_figure
 
-        try:
-            Path(plot).write_bytes(png_bytes(spectrum_figure(spectra.analysed)))
-        except OSError as error:
-            raise InputError(f"Cannot write {plot}: {error.strerror}.") from error
+        write_file(Path(plot), png_bytes(spectrum_figure(spectra.analysed)), ".png")
     return spectra.to_json() | {"flags": checkpoint.flags}

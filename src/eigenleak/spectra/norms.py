@@ -8,7 +8,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+import torch
 from torch import Tensor
+
+from eigenleak.spectra.metrics import Spectra
 
 NORMS = ("norm_first", "norm_hidden_min", "norm_hidden_max", "norm_last", "input_spread", "unit_spread")
 
@@ -32,3 +35,24 @@ def norm_profile(weights: Sequence[Tensor]) -> dict[str, float]:
     units = max(spread(log_norms(a, 1) - log_norms(b, 0)) for a, b in pairwise(weights))
     values = gains[0], min(hidden), max(hidden), gains[-1], spread(log_norms(weights[0], 0)), units
     return dict(zip(NORMS, values, strict=True))
+
+
+def weight_metrics(weights: Sequence[Tensor], spectra: Spectra) -> dict[str, float]:
+    """All that is measured from an MLP's weights alone."""
+    return spectra.summary() | spectra.end_layers() | norm_profile(weights)
+
+
+def looks_untrained(weights: Sequence[Tensor], biases: Sequence[Tensor]) -> bool:
+    """Whether every bias is still zero, or every layer still exactly fills the range of a uniform start.
+
+    The spectrum can't tell: a small MLP that leaks can keep the spectrum of a random matrix.
+    """
+
+    def fills_a_start(weight: Tensor) -> bool:
+        outputs, inputs = weight.shape
+        bounds = np.sqrt([1 / inputs, 6 / inputs, 6 / (inputs + outputs)])  # PyTorch's, Kaiming's and Xavier's
+        excess = float(weight.abs().max()) / bounds - 1
+        rounding = torch.finfo(weight.dtype).eps
+        return bool(((-12 / weight.numel() - rounding <= excess) & (excess <= rounding)).any())
+
+    return (bool(biases) and not any(bias.any() for bias in biases)) or all(map(fills_a_start, weights))

@@ -1,6 +1,5 @@
 """Analyse experiments of the store, or runs tables saved from them."""
 
-import shutil
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -29,15 +28,5 @@ def analyze_experiments(
         with open_store(tracking_uri) as store:
             store.follow_move()
             tags = {"role": "report", "experiments": ", ".join(stored), "attack": attack}
-            run = store.create_run(store.experiment(stored[0]), "report", tags)
-            try:
-                with run.new_artefacts() as folder:
-                    for file in files:
-                        copy = folder / file.relative_to(out)
-                        copy.parent.mkdir(parents=True, exist_ok=True)
-                        shutil.copyfile(file, copy)
-                run.end("FINISHED")
-            except BaseException:
-                run.end("KILLED")
-                raise
+            store.log_files(store.experiment(stored[0]), "report", tags, Path(out), files)
     return files[0]

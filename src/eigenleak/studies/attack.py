@@ -2,7 +2,7 @@
 
 from eigenleak.leakage.attacks import all_attacks
 from eigenleak.leakage.roc import FPRS
-from eigenleak.leakage.scoring import METHOD_VERSION, MIN_SHADOWS, Leakage, score_cohort, tpr_name
+from eigenleak.leakage.scoring import METHOD_VERSION, MIN_SHADOWS, Leakage, score_cohort, score_with_outsider, tpr_name
 from eigenleak.leakage.signals import Signals
 from eigenleak.studies.plots import roc_figure
 from eigenleak.tracking import artefacts
@@ -10,10 +10,14 @@ from eigenleak.tracking.cohort import PARENT, CohortRuns, final_status, has_dive
 from eigenleak.tracking.run import StoredRun
 
 
+def _is_audit(runs: CohortRuns) -> bool:
+    return runs.members[0].tags.get("origin") == "audit"
+
+
 def usable_signals(runs: CohortRuns) -> tuple[list[int], Signals | None]:
     """The members that did not diverge, with their signals if they are enough for an attack."""
     usable = [index for index in sorted(runs.members) if not has_diverged(runs.members[index])]
-    if len(usable) <= MIN_SHADOWS:
+    if len(usable) <= MIN_SHADOWS + _is_audit(runs):
         return usable, None
     return usable, Signals.stack([artefacts.read_signals(runs.members[index]) for index in usable])
 
@@ -35,7 +39,8 @@ def _store(run: StoredRun, leakage: Leakage, plot: bool) -> dict[str, object]:
 
 def attack_cohort(runs: CohortRuns) -> None:
     usable, signals = usable_signals(runs)
-    models, means = score_cohort(signals) if signals else ([], {})
+    score = score_with_outsider if _is_audit(runs) else score_cohort
+    models, means = score(signals) if signals else ([], {})
     leakages = dict(zip(usable, models, strict=False))
     figures = [f"{attack}_{figure}" for attack in all_attacks() for figure in ("auc", *map(tpr_name, FPRS))]
     for index in sorted(runs.members, reverse=True):
@@ -49,7 +54,5 @@ def attack_cohort(runs: CohortRuns) -> None:
         elif has_diverged(run):
             run.log(tags=tags)
         else:
-            run.log(
-                missing=dict.fromkeys(figures, f"fewer than {MIN_SHADOWS} shadows trained without diverging"), tags=tags
-            )
+            run.log(missing=dict.fromkeys(figures, "too few shadows trained without diverging"), tags=tags)
         run.end(final_status(run))

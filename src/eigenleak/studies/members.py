@@ -12,7 +12,7 @@ from eigenleak.leakage.membership import member_rows, member_seed
 from eigenleak.leakage.signals import Signals, own_metrics
 from eigenleak.screening.plots import spectrum_figure
 from eigenleak.spectra.metrics import METRICS, Spectra
-from eigenleak.spectra.norms import norm_profile
+from eigenleak.spectra.norms import weight_metrics
 from eigenleak.studies.plan import Cohort
 from eigenleak.tracking import artefacts
 from eigenleak.tracking.cohort import CohortRuns
@@ -43,7 +43,7 @@ def measure(trained: Trained, member: Member, cohort: Cohort) -> Measured | None
         return None
     weights = {str(2 * at): weight for at, (weight, _) in enumerate(trained.layers)}
     signals, spectra = Signals.from_logits(trained.logits, cohort.dataset().labels, member.rows), Spectra.of(weights)
-    metrics = own_metrics(signals) | spectra.summary() | spectra.end_layers() | norm_profile(list(weights.values()))
+    metrics = own_metrics(signals) | weight_metrics(list(weights.values()), spectra)
     return Measured(signals, spectra, metrics)
 
 

@@ -4,7 +4,7 @@ import functools
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import torch
 
@@ -23,12 +23,17 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def _changed(recipe: Recipe) -> dict[str, object]:
+    """Defaults stay out of an identity, so that a new setting never orphans the cohorts that users have stored."""
+    return {field.name: value for field in fields(recipe) if (value := getattr(recipe, field.name)) != field.default}
+
+
 def recipe_for(settings: Settings, inputs: int, classes: int, device: torch.device) -> Recipe:
     depth, width = depth_and_width(settings.model)
     return Recipe(
         widths=(inputs, *[width] * depth, classes),
         precision=native_precision(device) if settings.precision == "auto" else settings.precision,
-        **settings.model_dump(include={"learning_rate", "weight_decay", "momentum", "epochs", "batch_size"}),
+        **settings.model_dump(include={"learning_rate", "weight_decay", "momentum", "epochs", "batch_size", "init"}),
     )
 
 
@@ -66,7 +71,7 @@ class Cohort:
             raise InputError(
                 f"One {settings.model} needs {needed / 1e9:,.0f} GB, too much for this machine. Shrink `model`."
             )
-        identity = digest(_TRAINING_VERSION, data.fingerprint, vars(recipe), settings.seed)
+        identity = digest(_TRAINING_VERSION, data.fingerprint, _changed(recipe), settings.seed)
         tags = tags | {"dataset": data.name, "data_fingerprint": data.source_fingerprint}
         return cls(identity, name, settings, recipe, data.members, len(data.labels), dataset, tags)
 
@@ -91,7 +96,7 @@ def plan_cohorts(config: SweepConfig, records: Records, device: torch.device) ->
     pool = functools.lru_cache(maxsize=1)(functools.partial(prepare, records, **split))
     points, axes = distinct_points(config, device), list(config.grid.axes())
     # Runs of one series differ only along the grid's axes, so an analysis may put them together.
-    fixed = points[0].model_dump(exclude=set(axes))
+    fixed = points[0].model_dump(exclude=set(axes), exclude_defaults=True)
     tags = {"series": digest(records.fingerprint, split, fixed), "grid_axes": ",".join(axes), "origin": "grid"}
     cohorts = []
     for point in points:

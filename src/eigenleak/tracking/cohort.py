@@ -58,7 +58,7 @@ class CohortRuns:
         return self
 
     def _load(self) -> None:
-        self.members = by_cohort(self._store.runs(self._experiment, self.identity))[self.identity]
+        self.members = by_cohort(self._store.runs(self._experiment, cohort=self.identity))[self.identity]
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         if error:

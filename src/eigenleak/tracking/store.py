@@ -5,6 +5,7 @@ import getpass
 import hashlib
 import os
 import re
+import shutil
 import sqlite3
 import tempfile
 import uuid
@@ -100,9 +101,9 @@ class Store:
             tags = {"format_version": str(FORMAT_VERSION), "mlflow.experimentKind": "custom_model_development"}
             return self._client.create_experiment(name, folder.as_uri() if folder else None, tags)
 
-    def runs(self, experiment: str, cohort: str | None = None) -> Iterator[StoredRun]:
-        """Every run that is not deleted. `cohort` is a hex digest, so no user's text reaches the filter."""
-        condition, token = f"tags.cohort = '{cohort}'" if cohort else "", None
+    def runs(self, experiment: str, **tags: str) -> Iterator[StoredRun]:
+        """Every run that is not deleted. `tags` go into a filter, so they must be our own words, never a user's."""
+        condition, token = " and ".join(f"tags.{key} = '{value}'" for key, value in tags.items()), None
         while True:
             page = self._client.search_runs([experiment], condition, max_results=_PAGE, page_token=token)
             yield from (StoredRun(self._client, run) for run in page)
@@ -112,6 +113,19 @@ class Store:
     def create_run(self, experiment: str, name: str, tags: Mapping[str, object]) -> StoredRun:
         text = {key: str(value) for key, value in {**tags, "format_version": FORMAT_VERSION}.items()}
         return StoredRun(self._client, self._client.create_run(experiment, tags=text, run_name=name))
+
+    def log_files(self, experiment: str, name: str, tags: Mapping[str, object], root: Path, files: list[Path]) -> None:
+        """Keep `files`, which lie under `root`, as a run of their own."""
+        run, status = self.create_run(experiment, name, tags), "KILLED"
+        try:
+            with run.new_artefacts() as folder:
+                for file in files:
+                    copy = folder / file.relative_to(root)
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(file, copy)
+            status = "FINISHED"
+        finally:
+            run.end(status)
 
 
 @contextmanager

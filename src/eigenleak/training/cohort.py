@@ -36,7 +36,7 @@ class Trained:
     def diverged(self) -> bool:
         """Something overflowed, or the last epoch's loss is far worse than guessing."""
         finite = np.isfinite(self.logits).all() and all(weight.isfinite().all() for weight, _ in self.layers)
-        return not (finite and self.losses[-1] <= _DIVERGED_LOSS * math.log(self.logits.shape[1]))
+        return not (finite and all(self.losses[-1:] <= _DIVERGED_LOSS * math.log(self.logits.shape[1])))
 
 
 class CohortModule(pl.LightningModule):

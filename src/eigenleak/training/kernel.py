@@ -77,7 +77,8 @@ class KernelStack:
             (parts[2 * n].reshape(-1, outputs, _ROW), parts[2 * n + 1][:outputs])
             for n, outputs in enumerate(recipe.widths[1:])
         ]
-        for (panels, _), (weight, _) in zip(self._layers, member.start(recipe.widths), strict=True):
+        for (panels, own_bias), (weight, bias) in zip(self._layers, member.start(recipe), strict=True):
+            own_bias[:] = bias
             for panel, at in zip(panels, range(0, weight.shape[1], _ROW), strict=True):
                 panel[:, : weight.shape[1] - at] = weight[:, at : at + _ROW]
 

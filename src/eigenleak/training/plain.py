@@ -17,7 +17,7 @@ class PlainModule(pl.LightningModule):
         super().__init__()
         self.recipe = recipe
         self.network = build_mlp(recipe.widths)
-        start = [(torch.from_numpy(weight), torch.from_numpy(bias)) for weight, bias in member.start(recipe.widths)]
+        start = [(torch.from_numpy(weight), torch.from_numpy(bias)) for weight, bias in member.start(recipe)]
         self.network.load_state_dict(state_dict(start))
         self.loss_sums = [0.0] * recipe.epochs
 

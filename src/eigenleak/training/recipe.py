@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 Precision = Literal["float32", "bf16"]
+Init = Literal["kaiming", "pytorch"]
 Layers = list[tuple[np.ndarray, np.ndarray]]
 """Per layer, the weight [outputs, inputs] and the bias [outputs]."""
 
@@ -26,6 +27,7 @@ class Recipe:
     epochs: int = 100
     batch_size: int = 32
     precision: Precision = "float32"
+    init: Init = "kaiming"
 
     @property
     def parameters(self) -> int:
@@ -44,16 +46,22 @@ class Member:
     seed: int
     rows: np.ndarray
 
-    def start(self, widths: tuple[int, ...]) -> Layers:
-        """Kaiming-uniform weights with the ReLU gain, and zero biases."""
-        random = np.random.default_rng([self.seed, _START])
-        layers = []
-        for inputs, outputs in pairwise(widths):
-            weight = random.random((outputs, inputs), dtype=np.float32)
-            weight -= 0.5
-            weight *= 2 * (6 / inputs) ** 0.5
-            layers.append((weight, np.zeros(outputs, np.float32)))
-        return layers
+    def start(self, recipe: Recipe) -> Layers:
+        """`kaiming` is uniform with the ReLU gain and zero biases; `pytorch` is what `nn.Linear` does by default."""
+        random, kaiming = np.random.default_rng([self.seed, _START]), recipe.init == "kaiming"
+
+        def uniform(bound: float, *shape: int) -> np.ndarray:
+            values = random.random(shape, dtype=np.float32)
+            values -= 0.5
+            values *= 2 * bound
+            return values
+
+        return [
+            (uniform((6 / inputs) ** 0.5, outputs, inputs), np.zeros(outputs, np.float32))
+            if kaiming
+            else (uniform(inputs**-0.5, outputs, inputs), uniform(inputs**-0.5, outputs))
+            for inputs, outputs in pairwise(recipe.widths)
+        ]
 
     def orders(self) -> Iterator[np.ndarray]:
         """The rows in training order, for one epoch after another."""

@@ -29,8 +29,11 @@ class TorchStack:
         master = torch.promote_types(features.dtype, torch.float32)
         shapes = pairwise(recipe.widths)
         weights = [features.new_empty((len(members), *shape), dtype=master) for shape in shapes]
+        self._bias = features.new_empty((len(members), 1, sum(recipe.widths[1:])), dtype=master)
         for index, member in enumerate(members):
-            for weight, (start, _) in zip(weights, member.start(recipe.widths), strict=True):
+            starts, biases = zip(*member.start(recipe), strict=True)
+            self._bias[index] = torch.from_numpy(np.concatenate(biases))
+            for weight, start in zip(weights, starts, strict=True):
                 weight[index] = torch.from_numpy(start).T
         self._weights: list[DirectWeights | WindowedWeights] = [
             WindowedWeights(weight, recipe, features.dtype, WINDOW)
@@ -38,7 +41,6 @@ class TorchStack:
             else DirectWeights(weight, recipe, features.dtype)
             for weight in weights
         ]
-        self._bias = features.new_zeros((len(members), 1, sum(recipe.widths[1:])), dtype=master)
         self._bias_momentum = torch.zeros_like(self._bias)
         self._loss = features.new_zeros(len(members), dtype=torch.float64)
         self._full_window = Replayed(self._window) if features.is_cuda else self._window

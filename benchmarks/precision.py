@@ -1,0 +1,38 @@
+"""One cohort in bf16 and in float32. The shapes are small, since a CPU may have to emulate bf16."""
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.output import print_header, print_machine, print_row
+from eigenleak.data.dataset import prepare
+from eigenleak.data.public import read_digits
+from eigenleak.leakage.membership import member_rows, member_seed
+from eigenleak.leakage.scoring import score_cohort
+from eigenleak.leakage.signals import Signals, own_metrics
+from eigenleak.spectra.metrics import Spectra
+from eigenleak.training.cohort import train_cohort
+from eigenleak.training.engine import Engine
+from eigenleak.training.hardware import available_devices
+from eigenleak.training.recipe import Member, Recipe
+
+
+def cohort(precision: str) -> pd.DataFrame:
+    data = prepare(read_digits(), label_noise=0.1)
+    members = [Member(member_seed(0, at), member_rows(0, at, data.members, len(data.labels))) for at in range(33)]
+    recipe = Recipe((64, 64, 64, 10), 0.01, 5e-4, epochs=40, precision=precision)
+    engine = Engine(recipe, data.features, data.labels, available_devices())
+    trained = [one for chunk in train_cohort(engine, members) for one in chunk]
+    signals = [Signals.from_logits(one.logits, data.labels, m.rows) for one, m in zip(trained, members, strict=True)]
+    return pd.DataFrame(
+        own_metrics(own) | leakage.metrics | Spectra.of({str(at): w for at, (w, _) in enumerate(one.layers)}).summary()
+        for one, own, leakage in zip(trained, signals, score_cohort(Signals.stack(signals))[0], strict=True)
+    )
+
+
+if __name__ == "__main__":
+    print_machine()
+    exact, mixed = cohort("float32"), cohort("bf16")
+    print_header("Mean over 33 members", "float32", "bf16", "SD between members", "Difference in SDs")
+    for name in ("train_accuracy", "test_accuracy", "ww_stable_rank", "lira_auc", "robust_auc"):
+        a, b, spread = exact[name].mean(), mixed[name].mean(), exact[name].std()
+        print_row(f"`{name}`", f"{a:.4f}", f"{b:.4f}", f"{spread:.4f}", f"{np.abs(a - b) / spread:.2f}")

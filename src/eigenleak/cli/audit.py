@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import eigenleak
+from eigenleak.cli.terminal import TrackingUri, printable
+
+
+def audit(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An audit file (YAML).")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder for the page. [default: reports/NAME]")
+    ] = None,
+    exposed_records: Annotated[
+        bool, typer.Option("--exposed-records", help="Also list the most exposed rows. Sensitive.")
+    ] = False,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Attack a submitted model with shadows of its own, and write a page to file."""
+    found = eigenleak.run_audit(file, out=out, exposed_records=exposed_records, tracking_uri=tracking_uri)
+    print(f"Outcome: {found['outcome']}")
+    if strongest := found["strongest"]:
+        tpr = "{value:.4f} ({low:.4f} to {high:.4f})".format(**found["attacks"][strongest]["tpr"])
+        print(
+            f"Highest TPR at FPR {found['policy']['fpr']:g}: {tpr}, with {strongest}. The limit is "
+            f"{found['policy']['limit']:g}."
+        )
+    for reason in found["reasons"]:
+        print(f"- {printable(reason)}")
+    print(f"Page: {found['page']}")

@@ -1,0 +1,56 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import eigenleak
+from eigenleak.cli.terminal import AsJson, print_json, print_table, printable
+
+
+def _print(results: list[dict[str, Any]]) -> None:
+    from eigenleak.config.policy import Policy
+    from eigenleak.screening.screen import NOTICE
+
+    policy = Policy(**results[0]["policy"])
+    reasons = {reason: number for number, reason in enumerate(dict.fromkeys(r["reason"] for r in results), 1)}
+
+    def row(result: dict[str, Any]) -> list[object]:
+        tpr = result["predicted"].get(policy.figure)
+        predicted = tpr and "{value:.4f} ({low:.4f} to {high:.4f})".format(**tpr)
+        return [result["file"], result["verdict"], predicted, result["tier"], f"[{reasons[result['reason']]}]"]
+
+    print_table(["file", "verdict", "predicted TPR", "from", "reason"], map(row, results))
+    print()
+    for reason, number in reasons.items():
+        print(f"[{number}] {printable(reason)}")
+    print(f"\n{policy}\n{NOTICE}")
+
+
+def screen(
+    models: Annotated[list[Path], typer.Argument(metavar="MODEL...", help="Model files, or folders of them.")],
+    calibration: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="From `calibrate`. The default only ranks.")
+    ] = None,
+    policy: Annotated[Path | None, typer.Option(metavar="FILE", help="The attack, FPR and limit (YAML).")] = None,
+    dataset: Annotated[str | None, typer.Option(metavar="NAME", help="What the models were trained on.")] = None,
+    train_size: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="How many rows they were trained on.")
+    ] = None,
+    evidence: Annotated[Path | None, typer.Option(metavar="FILE", help="Their accuracies or losses (YAML).")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank saved models by predicted leakage: which to attack first."""
+    results = eigenleak.screen_models(
+        models,
+        calibration=calibration,
+        policy=policy,
+        dataset=dataset,
+        train_size=train_size,
+        evidence=evidence,
+        html=html,
+    )
+    (print_json if as_json else _print)(results)
+    if refused := [result["reason"] for result in results if result["refused"]]:
+        problem = refused[0] if len(refused) == 1 else f"{len(refused)} of {len(results)} files could not be read."
+        raise (eigenleak.InputError if len(refused) == len(results) else eigenleak.EigenleakError)(problem)

@@ -1,0 +1,30 @@
+"""What a checker knows about the models to screen, besides their weights."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from eigenleak.config.loading import Number, RelativePath, Section
+
+Accuracy = Annotated[Number, Field(ge=0, le=1)]
+
+
+class ModelEvidence(Section):
+    file: RelativePath
+    train_accuracy: Accuracy | None = None
+    test_accuracy: Accuracy | None = None
+    train_outputs: RelativePath | None = None
+    test_outputs: RelativePath | None = None
+    measured: bool = False
+    """True only if the checker computed these; otherwise they are self-reported."""
+
+    @model_validator(mode="after")
+    def _comes_in_pairs(self) -> Self:
+        for kind in ("accuracy", "outputs"):
+            if (getattr(self, f"train_{kind}") is None) != (getattr(self, f"test_{kind}") is None):
+                raise ValueError(f"give both `train_{kind}` and `test_{kind}` for {self.file.name}, or neither")
+        return self
+
+
+class EvidenceConfig(Section):
+    models: tuple[ModelEvidence, ...]

@@ -1,0 +1,18 @@
+"""Write one output file."""
+
+from pathlib import Path
+
+from eigenleak.errors import InputError
+
+
+def write_file(path: Path, content: bytes, suffix: str) -> None:
+    """The ending is checked so that a slip in the arguments can't overwrite a model or a table."""
+    if path.suffix.lower() != suffix:
+        raise InputError(f"{path} should end in {suffix}.")
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(content)
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error

@@ -1,0 +1,156 @@
+"""Learn a calibration from a runs table: ridge regressions, with conformal intervals from held-out cohorts."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from eigenleak.errors import InputError
+from eigenleak.leakage.roc import FPRS, chance_tpr
+from eigenleak.leakage.scoring import METHOD_VERSION
+from eigenleak.screening.calibration import FIGURES, FORMAT_VERSION, Calibration, Predictor, Skill, to_scale
+from eigenleak.screening.features import RANGED, SIZES, TIERS, transformed
+
+logger = logging.getLogger(__name__)
+
+MIN_COHORTS = 9
+"""With K cohorts a conformal interval can promise at most K / (K + 1): here 90%."""
+MIN_SHADOWS = 16
+SIZE_TOLERANCE = 0.05
+_COVERAGE, _PENALTY, _MARGIN = 0.95, 1.0, 0.05
+
+
+def usable_models(runs: pd.DataFrame, attack: str) -> pd.DataFrame:
+    """The models that may teach a calibration. The rest are counted in a warning."""
+    if f"{attack}_auc" not in runs:
+        raise InputError(f"These runs have no figures for the attack {attack!r}. Check the name, or rescore them.")
+    needed = list({*RANGED, *TIERS["losses"], *(f"{attack}_{figure}" for figure in FIGURES)})
+    reasons = {
+        "diverged, orphaned or unfinished": runs["excluded"] != "",
+        "scored with another method version (run `eigenleak rescore`)": runs["method_version"] != METHOD_VERSION,
+        "from an audit with a confounded split": runs["confounded"] != "",
+        "submitted models that their shadows did not match": runs["mismatched"] != "",
+        "without all the metrics": runs.reindex(columns=needed).isna().any(axis=1),
+    }
+    kept = pd.Series(True, runs.index)
+    for reason, affected in reasons.items():
+        if count := (kept & affected).sum():
+            logger.warning("%d models are left out of the calibration: %s.", count, reason)
+        kept &= ~affected
+    # Two experiments may hold the same cohort. It counts once, as scored with the most shadows.
+    return runs[kept].sort_values(["cohort", "member", "shadows"]).drop_duplicates(["cohort", "member"], keep="last")
+
+
+class _Ridge:
+    """Each cohort has weight 1. Sums are kept by cohort, so that holding some out costs no pass over the models."""
+
+    def __init__(self, inputs: np.ndarray, outcome: np.ndarray, cohort: np.ndarray):
+        self._mean, self._sd = inputs.mean(0), np.where(np.ptp(inputs, axis=0) > 1e-9, inputs.std(0), np.inf)
+        self._x = np.column_stack([np.ones(len(inputs)), (inputs - self._mean) / self._sd])
+        self._y, self._rows = outcome, [np.flatnonzero(cohort == each) for each in range(cohort.max() + 1)]
+        self._xx = np.array([self._x[rows].T @ self._x[rows] / len(rows) for rows in self._rows])
+        self._xy = np.array([self._x[rows].T @ outcome[rows] / len(rows) for rows in self._rows])
+        self._totals = self._xx.sum(0) + _PENALTY * np.diag([0] + [1] * inputs.shape[1]), self._xy.sum(0)
+
+    def _solve(self, without: np.ndarray) -> np.ndarray:
+        return np.linalg.solve(self._totals[0] - self._xx[without].sum(0), self._totals[1] - self._xy[without].sum(0))
+
+    def line(self) -> tuple[float, np.ndarray]:
+        """The intercept and slopes for unstandardised inputs."""
+        fitted = self._solve(np.empty(0, int))
+        slopes = fitted[1:] / self._sd
+        return float(fitted[0] - slopes @ self._mean), slopes
+
+    def held_out_errors(self, fold_of_cohort: np.ndarray) -> np.ndarray:
+        errors = np.empty(len(self._y))
+        for fold in np.unique(fold_of_cohort):
+            cohorts = np.flatnonzero(fold_of_cohort == fold)
+            rows = np.concatenate([self._rows[each] for each in cohorts])
+            errors[rows] = self._y[rows] - self._x[rows] @ self._solve(cohorts)
+        return errors
+
+
+def conformal_half_width(errors: np.ndarray, cohort: np.ndarray, coverage: float) -> float:
+    """A quantile of the absolute errors. Each of K cohorts weighs 1 / (K + 1), and so does the unseen one."""
+    sizes, order = np.bincount(cohort), np.argsort(np.abs(errors))
+    reached = np.cumsum(1 / sizes[cohort[order]]) / (len(sizes) + 1)
+    return float(abs(errors[order[min(int(reached.searchsorted(coverage - 1e-9)), len(order) - 1)]]))
+
+
+def _gain(errors: np.ndarray, baseline: np.ndarray, cohort: np.ndarray) -> tuple[float, float]:
+    ours, theirs = (np.bincount(cohort, each**2) / np.bincount(cohort) for each in (errors, baseline))
+    if theirs.mean() < 1e-20:
+        return 0.0, 0.0
+    gains = (theirs - ours) / theirs.mean()
+    return gains.mean(), gains.mean() - stdtrit(len(gains) - 1, 0.975) * gains.std(ddof=1) / len(gains) ** 0.5
+
+
+def _ranges(models: pd.DataFrame) -> dict[str, tuple[float, float]]:
+    """What was seen, and a little more; sizes exactly."""
+    low, high = models[list(RANGED)].min(), models[list(RANGED)].max()
+    margin = (_MARGIN * (high - low)).mask(low.index.isin(SIZES), 0)
+    return {name: (low[name] - margin[name], high[name] + margin[name]) for name in RANGED}
+
+
+def _ranks_only(models: pd.DataFrame) -> str | None:
+    # An audit's files are the model's own inputs, so it joins a sweep's data by name and shape, not by hash.
+    swept = models.loc[models["origin"] != "audit", "data_fingerprint"]
+    if swept.nunique() > 1 or models[["dataset", "features", "classes"]].nunique().max() > 1:
+        return "it mixes several datasets"
+    if models["members"].max() > models["members"].min() * (1 + SIZE_TOLERANCE):
+        return "it mixes several training sizes"
+    if models["shadows_used"].min() < MIN_SHADOWS:
+        return f"some of its cohorts have under {MIN_SHADOWS} shadows, which reads leakage too low"
+    return None
+
+
+def fit_calibration(models: pd.DataFrame, attack: str) -> Calibration:
+    """`models` are rows of a runs table that `usable_models` kept."""
+    cohort, names = pd.factorize(models["cohort"])
+    if len(names) < MIN_COHORTS:
+        raise InputError(
+            f"A calibration needs {MIN_COHORTS} usable cohorts, and these runs have {len(names)}. Sweep a larger grid."
+        )
+    architecture = pd.factorize(models.groupby(cohort)["model"].first())[0]
+    held_out, folds = ("architectures", architecture) if architecture.max() >= 2 else ("cohorts", np.arange(len(names)))
+    coverage = min(_COVERAGE, len(names) / (len(names) + 1))
+    non_members = int(models["non_members"].median())
+
+    tiers: dict[str, dict[str, Predictor]] = {tier: {} for tier in TIERS}
+    for figure, offset in zip(FIGURES, (0, *(chance_tpr(non_members, fpr) for fpr in FPRS)), strict=True):
+        outcome = to_scale(models[f"{attack}_{figure}"].to_numpy(float), figure, offset)
+        size = transformed(models, ("parameters",))
+        baselines = [_Ridge(inputs, outcome, cohort).held_out_errors(folds) for inputs in (size[:, :0], size)]
+        for tier, inputs in TIERS.items():
+            ridge = _Ridge(transformed(models, inputs), outcome, cohort)
+            (intercept, slopes), errors = ridge.line(), ridge.held_out_errors(folds)
+            constant, by_size = (_gain(errors, baseline, cohort) for baseline in baselines)
+            skill = (*constant, *by_size, bool(min(constant[1], by_size[1]) > 0))
+            tiers[tier][figure] = Predictor(
+                offset=offset,
+                intercept=intercept,
+                coefficients=dict(zip(inputs, slopes, strict=True)),
+                half_width=conformal_half_width(ridge.held_out_errors(np.arange(len(names))), cohort, coverage),
+                skill=Skill.model_validate(dict(zip(Skill.model_fields, skill, strict=True))),
+            )
+    inputs_seen, classes_seen = (
+        int(models[name].iloc[0]) if models[name].nunique() == 1 else None for name in ("features", "classes")
+    )
+    return Calibration(
+        format_version=FORMAT_VERSION,
+        method_version=METHOD_VERSION,
+        attack=attack,
+        experiments=tuple(sorted(models["experiment"].unique())),
+        datasets=tuple(sorted(models["dataset"].unique())),
+        ranks_only=_ranks_only(models),
+        train_size=(models["members"].min(), models["members"].max()),
+        inputs=inputs_seen,
+        classes=classes_seen,
+        cohorts=len(names),
+        models=len(models),
+        coverage=coverage,
+        held_out=held_out,
+        ranges=_ranges(models),
+        tiers=tiers,
+    )

@@ -1,0 +1,1 @@
+"""Attack a model that someone else trained."""

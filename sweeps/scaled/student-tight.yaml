@@ -1,0 +1,10 @@
+# Cohorts that leak little, so that a calibration sees both sides of a limit.
+name: tight-student
+dataset: ../../configs/datasets/student.yaml
+train: ../../configs/recipes/scaled.yaml
+shadows: 32
+crosscheck: false
+grid:
+  model: [mlp-1x256, mlp-2x64, mlp-3x128]
+  weight_decay: [5e-3, 0.03]
+  epochs: [3, 10]

@@ -1,0 +1,283 @@
+"""Calibrate on real cohorts, trained here on noisy digits, and screen models of other configurations."""
+
+import json
+import shutil
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import eigenleak
+from eigenleak.config.loading import load
+from eigenleak.config.policy import DEFAULT_POLICY, Policy
+from eigenleak.data.dataset import prepare
+from eigenleak.data.public import read_digits
+from eigenleak.errors import InputError
+from eigenleak.leakage.membership import member_rows, member_seed
+from eigenleak.leakage.scoring import score_cohort
+from eigenleak.leakage.signals import Signals, own_metrics
+from eigenleak.screening.fitting import conformal_half_width, fit_calibration, usable_models
+from eigenleak.screening.outputs import read_losses
+from eigenleak.spectra.metrics import Spectra
+from eigenleak.spectra.norms import weight_metrics
+from eigenleak.training.cohort import train_cohort
+from eigenleak.training.engine import Engine
+from eigenleak.training.network import state_dict
+from eigenleak.training.recipe import Member, Recipe
+
+POLICY = "{fpr: 0.01, limit: 0.16}"
+FIGURE = "robust_tpr_at_fpr_0.01"
+
+
+@pytest.fixture(scope="module")
+def data():
+    return prepare(read_digits(), test_size=0.5, label_noise=0.3)
+
+
+def cohort(data, width, epochs, decay):
+    """Its rows of a runs table, and its target."""
+    recipe = Recipe((64, width, width, 10), weight_decay=decay, epochs=epochs)
+    members = [Member(member_seed(0, i), member_rows(0, i, data.members, len(data.labels))) for i in range(17)]
+    engine = Engine(recipe, data.features, data.labels, [torch.device("cpu")])
+    trained = [one for chunk in train_cohort(engine, members) for one in chunk]
+    signals = [Signals.from_logits(t.logits, data.labels, m.rows) for t, m in zip(trained, members, strict=True)]
+    rows = []
+    for one, own, leakage in zip(trained, signals, score_cohort(Signals.stack(signals))[0], strict=True):
+        weights = [weight for weight, _ in one.layers]
+        rows.append(weight_metrics(weights, Spectra.of(dict(enumerate(weights)))) | own_metrics(own) | leakage.metrics)
+    shared = dict(cohort=f"{width} {epochs} {decay}", model=f"mlp-2x{width}", depth=2, width=width, shadows=16)
+    shared |= dict(parameters=recipe.parameters, members=data.members, non_members=len(data.labels) - data.members)
+    shared |= dict(experiment="e", dataset="digits", data_fingerprint="f", origin="grid", features=64, classes=10)
+    shared |= dict(excluded="", confounded="", mismatched="", method_version=1, shadows_used=16, member=range(17))
+    return pd.DataFrame(rows).assign(**shared), trained[0]
+
+
+@pytest.fixture(scope="module")
+def runs(data):
+    grid = product((32, 48, 64), (3, 12, 40), (0, 0.03))
+    return pd.concat([cohort(data, *point)[0] for point in grid], ignore_index=True)
+
+
+@pytest.fixture(scope="module")
+def queue(tmp_path_factory, data, runs):
+    folder = tmp_path_factory.mktemp("queue")
+    (folder / "calibration.json").write_text(fit_calibration(usable_models(runs, "robust"), "robust").model_dump_json())
+    (folder / "policy.yaml").write_text(POLICY)
+    for name, epochs, decay in [("leaky", 35, 0), ("tight", 5, 0.02)]:
+        table, target = cohort(data, 56, epochs, decay)
+        assert (table[FIGURE][0] > 0.16) == (name == "leaky")
+        torch.save(state_dict(target.layers), folder / f"{name}.pt")
+        for side, rows in (("train", slice(data.members)), ("test", slice(data.members, None))):
+            np.savez(folder / f"{name}-{side}.npz", logits=target.logits[rows], labels=data.labels[rows])
+    return folder
+
+
+@pytest.fixture
+def screen(queue, data, workspace):
+    shutil.copytree(queue, workspace, dirs_exist_ok=True)
+
+    def run(file, **changes):
+        options = dict(calibration="calibration.json", policy="policy.yaml", dataset="Digits", train_size=data.members)
+        (result,) = eigenleak.screen_models(file, **options | changes)
+        return result
+
+    return run
+
+
+def evidence(workspace, model, outputs, measured):
+    entry = (
+        f"file: {model}.pt, train_outputs: {outputs}-train.npz, test_outputs: {outputs}-test.npz, measured: {measured}"
+    )
+    (workspace / "evidence.yaml").write_text(f"models: [{{{entry}}}]")
+    return "evidence.yaml"
+
+
+def test_held_out_models_reach_both_verdicts_rightly(screen, workspace):
+    for name, verdict in [("leaky", "attack-first"), ("tight", "lower-priority")]:
+        alone, informed = screen(f"{name}.pt"), screen(f"{name}.pt", evidence=evidence(workspace, name, name, True))
+        assert [(r["verdict"], r["tier"]) for r in (alone, informed)] == [(verdict, "weights"), (verdict, "losses")]
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"dataset": None}, "--dataset and --train-size"),
+        ({"dataset": "other"}, "not 'other'"),
+        ({"train_size": 400}, "not 400"),
+    ],
+)
+def test_lower_priority_needs_the_calibrations_own_data(screen, change, reason):
+    result = screen("tight.pt", **change)
+    assert (result["verdict"], reason in result["reason"]) == ("cannot-assess", True)
+    assert screen("leaky.pt", **change)["verdict"] == "attack-first"
+
+
+def edit_calibration(workspace, edit):
+    content = json.loads((workspace / "calibration.json").read_text())
+    edit(content, content["tiers"]["weights"]["tpr_at_fpr_0.01"])
+    (workspace / "calibration.json").write_text(json.dumps(content))
+
+
+@pytest.mark.parametrize(
+    ("edit", "reason"),
+    [
+        (lambda whole, fit: fit.update(half_width=3), "reaches over the limit"),
+        (lambda whole, fit: fit["skill"].update(beats_baselines=False), "did not beat"),
+        (lambda whole, fit: whole.update(method_version=0), "scored with method 0"),
+        (lambda whole, fit: whole.update(inputs=65), "65 inputs"),
+        (lambda whole, fit: whole["ranges"].update(width=[8, 16]), "size is outside"),
+    ],
+)
+def test_each_other_doubt_rules_out_lower_priority(screen, workspace, edit, reason):
+    edit_calibration(workspace, edit)
+    result = screen("tight.pt")
+    assert (result["verdict"], reason in result["reason"]) == ("cannot-assess", True)
+
+
+def test_self_reported_figures_can_raise_a_verdict_but_never_lower_it(screen, workspace):
+    assert screen("tight.pt", evidence=evidence(workspace, "tight", "leaky", False))["verdict"] != "lower-priority"
+    assert screen("leaky.pt", evidence=evidence(workspace, "leaky", "tight", False))["verdict"] == "attack-first"
+    edit_calibration(workspace, lambda whole, fit: fit.update(half_width=3))
+    assert screen("tight.pt", evidence=evidence(workspace, "tight", "tight", True))["verdict"] == "lower-priority"
+    result = screen("tight.pt", evidence=evidence(workspace, "tight", "tight", False))
+    assert (result["verdict"], result["self_reported"], "self-reported" in result["reason"]) == (
+        "cannot-assess",
+        True,
+        True,
+    )
+
+
+def rescale_units(state, factors):
+    factors = torch.cat([factors, torch.ones(56 - len(factors))])
+    state["0.weight"] *= factors[:, None]
+    state["0.bias"] *= factors
+    state["2.weight"] /= factors
+
+
+def fold_scaler(state):
+    state["0.weight"] /= torch.logspace(-1, 1, 64)
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    [
+        lambda state: rescale_units(state, torch.tensor([30.0])),
+        lambda state: rescale_units(state, torch.tensor([3.0])),
+        lambda state: rescale_units(state, torch.full([56], 0.5)),
+        lambda state: rescale_units(state, torch.logspace(-0.5, 0.5, 56)),
+        fold_scaler,
+    ],
+    ids=["one unit by 30", "one unit by 3", "a whole layer", "batch norm folded in", "scaler folded in"],
+)
+def test_a_rescaled_vulnerable_model_is_outside_the_range(screen, disguise):
+    state = torch.load("leaky.pt")
+    disguise(state)
+    torch.save(state, "disguised.pt")
+    result = screen("disguised.pt")
+    assert (result["verdict"], "rescaled" in result["reason"]) == ("cannot-assess", True)
+
+
+def test_a_stray_tensor_an_untrained_network_or_a_dead_layer_is_never_lower_priority(screen):
+    tight = torch.load("tight.pt")
+    start = Member(0, np.arange(1)).start(Recipe((64, 56, 56, 10)))
+    cases = {
+        "may hold training rows": tight | {"rows": torch.ones(5, 64)},
+        "untrained": state_dict([(torch.tensor(weight), torch.tensor(bias)) for weight, bias in start]),
+        "an untrained network": torch.nn.Sequential(torch.nn.Linear(64, 56), torch.nn.Linear(56, 10)).state_dict(),
+        "rank 0": tight | {"2.weight": torch.zeros(56, 56)},
+        "NaN": tight | {"2.bias": torch.full([56], torch.nan)},
+    }
+    for reason, state in cases.items():
+        torch.save(state, "m.pt")
+        result = screen("m.pt")
+        assert (result["verdict"], reason in result["reason"]) == ("cannot-assess", True)
+
+
+def test_a_batch_is_ranked_goes_on_past_bad_files_and_keeps_names_as_text(screen, workspace, cli, data):
+    (folder := workspace / "queue").mkdir()
+    shutil.copy("tight.pt", folder / "a.pt")
+    shutil.copy("leaky.pt", folder / "<script>z.pt")
+    (folder / "keras.h5").write_bytes(b"\x89HDF\r\n\x1a\n")
+    (folder / "notes.txt").write_text("not a model")
+    options = ["--calibration", "calibration.json", "--policy", "policy.yaml", "--dataset", "digits"]
+    options += ["--train-size", data.members]
+    assert cli("screen", folder, *options).status == 0
+    (folder / "cut.pt").write_bytes((folder / "a.pt").read_bytes()[:999])
+    done = cli("screen", folder, *options, "--json", "--html", "page.html")
+    assert done.status == 1
+    assert [r["verdict"] for r in json.loads(done.out)] == ["attack-first", *["cannot-assess"] * 2, "lower-priority"]
+    page = (workspace / "page.html").read_text()
+    assert "<script>" not in page
+    assert "never authorises release" in page
+    assert " safe" not in page.lower()
+    assert cli("screen", folder / "cut.pt").status == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "why"),
+    [
+        ({"dataset": "other"}, "several datasets"),
+        ({"data_fingerprint": "g"}, "several datasets"),
+        ({"members": 400}, "several training sizes"),
+        ({"shadows_used": 8}, "under 16 shadows"),
+    ],
+)
+def test_a_mixed_or_weak_calibration_only_ranks(runs, change, why):
+    assert why in fit_calibration(pd.concat([runs[:17].assign(**change), runs[17:]]), "robust").ranks_only
+
+
+@pytest.mark.parametrize("change", [{"confounded": "yes"}, {"mismatched": "test loss"}, {"method_version": 0}])
+def test_doubtful_runs_stay_out_of_a_calibration_and_sound_audits_join(runs, change):
+    audit = runs[:17].assign(origin="audit", cohort="audit", data_fingerprint="its own")
+    joined = fit_calibration(usable_models(pd.concat([runs, audit], ignore_index=True), "robust"), "robust")
+    assert (joined.cohorts, joined.ranks_only) == (19, None)
+    assert len(usable_models(pd.concat([runs, audit.assign(**change)], ignore_index=True), "robust")) == len(runs)
+
+
+def test_shuffled_outcomes_beat_no_baseline_and_few_cohorts_are_refused(runs):
+    shuffled = runs.copy()
+    shuffled[FIGURE] = np.random.default_rng(0).permutation(runs[FIGURE].to_numpy().reshape(-1, 17)).ravel()
+    tiers = fit_calibration(shuffled, "robust").tiers.values()
+    assert not any(tier["tpr_at_fpr_0.01"].skill.beats_baselines for tier in tiers)
+    with pytest.raises(InputError, match="needs 9 usable cohorts, and these runs have 8"):
+        fit_calibration(runs[: 8 * 17], "robust")
+
+
+def test_conformal_intervals_cover_new_cohorts():
+    assert conformal_half_width(-np.arange(1.0, 20), np.arange(19), 0.9) == 18
+    random, cohorts = np.random.default_rng(0), np.repeat(np.arange(20), 10)
+    draws = (random.normal(size=(21, 1)) + 0.3 * random.normal(size=(21, 10)) for _ in range(1500))
+    covered = [np.abs(e[20]) <= conformal_half_width(e[:20].ravel(), cohorts, 0.9) for e in draws]
+    assert 0.885 < np.mean(covered) < 0.96
+
+
+def test_a_bad_calibration_or_policy_is_refused(screen, workspace, root):
+    assert load(root / "configs/policy.yaml", Policy) == DEFAULT_POLICY
+    (workspace / "rmia.yaml").write_text("{attack: rmia, fpr: 0.01, limit: 0.1}")
+    with pytest.raises(InputError, match="calibrate --attack rmia"):
+        screen("tight.pt", policy="rmia.yaml")
+    edit_calibration(workspace, lambda whole, fit: whole["ranges"].pop("unit_spread"))
+    with pytest.raises(InputError, match="not a whole calibration"):
+        screen("tight.pt")
+    edit_calibration(workspace, lambda whole, fit: whole.update(format_version=2))
+    with pytest.raises(InputError, match="newer eigenleak"):
+        screen("tight.pt")
+
+
+def test_losses_are_the_same_from_logits_probabilities_or_one_output_unit(tmp_path):
+    z, labels = np.linspace(-3, 3, 100), np.arange(100) % 2
+    p = 1 / (1 + np.exp(-z))
+    forms = [
+        {"logits": z},
+        {"logits": np.c_[1 + 0 * z, 1 + z]},
+        {"probabilities": p},
+        {"probabilities": np.c_[1 - p, p]},
+    ]
+    for form in forms:
+        np.savez(tmp_path / "o.npz", labels=labels, **form)
+        np.testing.assert_allclose(read_losses(tmp_path / "o.npz"), -np.log(np.where(labels, p, 1 - p)))
+    np.savez(tmp_path / "o.npz", labels=labels, probabilities=np.c_[z, z])
+    with pytest.raises(InputError, match="sum to 1"):
+        read_losses(tmp_path / "o.npz")
