@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: quickstart test lint
+.PHONY: quickstart test lint results
 
 # The environment is up to date only once the install has succeeded.
 .venv: .venv/installed
@@ -24,3 +24,6 @@ lint: .venv
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+results: .venv
+	$(BIN)/python results/rebuild.py
