@@ -30,7 +30,7 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 def spectra(folder: Path) -> None:
     print_header("Layer", "WeightWatcher (s)", "eigenleak (s)", "Faster", "Largest difference")
     run_weightwatcher({"warm-up": torch.randn(30, 30)}, folder / "details.csv")
-    for shape in [(2048, 2048), (2048, 3072), (4096, 4096)]:
+    for shape in [(2048, 2048), (2048, 3072), (3072, 4096)]:
         weights = {"layer": torch.randn(shape) / shape[1] ** 0.5}
         slow, theirs = timed(partial(run_weightwatcher, weights, folder / "details.csv"))
         fast, ours = timed(partial(Spectra.of, weights))
