@@ -65,7 +65,7 @@ def main() -> None:
             classes=list(range(WIDTHS[-1])),
             dataset={"train": "train.npz", "test": "test.npz"},
             train={"model": "mlp-2x160", "learning_rate": SGD["lr"], "momentum": SGD["momentum"], "epochs": EPOCHS}
-            | {"batch_size": peers.BATCH, "init": "kaiming"},
+            | {"weight_decay": 0, "batch_size": peers.BATCH, "init": "kaiming"},
             declared={
                 "train_accuracy": float(correct[:MEMBERS].mean()),
                 "test_accuracy": float(correct[MEMBERS:].mean()),

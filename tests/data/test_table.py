@@ -94,7 +94,8 @@ def test_labels_become_classes_in_order(tmp_path, labels, classes):
         (CLEAN.replace("None", "mild"), "only one class"),
         (FRAME.assign(outcome=np.arange(30) / 7).to_csv(index=False), "looks continuous"),
         (CLEAN.replace(",mild\n", ",\n", 1), "missing in 1 rows, first in data row 2"),
-        (CLEAN.replace(",24,", ",secret,"), "'age' is mostly numbers or dates, but not in data row 3"),
+        (CLEAN.replace(",24,", ",secret,"), "'age' holds numbers or dates, but not in data row 3"),
+        (FRAME.assign(age=["<0.1"] * 12 + [*range(18)]).to_csv(index=False), "'age' holds numbers"),
         (CLEAN.replace(",24,", ",inf,"), "'age' is infinite in data row 3"),
         (CLEAN.replace(",24,", ",24,secret,"), "data row 3 has more cells"),
         (CLEAN.replace("south", "süd").encode("cp1252"), "`encoding`"),
@@ -109,6 +110,13 @@ def test_a_refusal_names_the_cause_and_quotes_no_record(tmp_path, content, messa
     with pytest.raises(InputError, match=message) as refusal:
         read(tmp_path, content)
     assert "secret" not in str(refusal.value)
+
+
+def test_codes_are_not_dates_and_lists_are_not_text(tmp_path):
+    assert read(tmp_path, "v,outcome\n1.2.10,a\n1.13.11,b\n").values["v"].tolist() == ["1.2.10", "1.13.11"]
+    FRAME.assign(age=[[1.0, 2.0]] * 30).to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(InputError, match="'age' holds lists"):
+        read_table(tmp_path / "t.parquet", TableOptions("outcome"))
 
 
 def test_ids_and_duplicates_are_reported_and_an_id_can_be_dropped(tmp_path):

@@ -91,6 +91,9 @@ WAYS = {
     "safetensors": lambda model, file: safetensors.torch.save_file(model.state_dict(), file),
     "onnx gemm": lambda model, file: torch.onnx.export(model, torch.ones(1, 30), file, dynamo=False),
     "onnx matmul": lambda model, file: torch.onnx.export(model, torch.ones(1, 1, 30), file, dynamo=False),
+    "class weights": lambda model, file: torch.save({"class_weights": torch.ones(10), "m": model.state_dict()}, file),
+    "weighted loss": lambda model, file: torch.save(model.state_dict() | {"criterion.weight": torch.ones(10)}, file),
+    "sparse": lambda model, file: torch.save({key: t.to_sparse() for key, t in model.state_dict().items()}, file),
     "data parallel": prefixed("module."),
     "compiled": prefixed("_orig_mod.module."),
     "cuda": on_device(b"cuda:0"),
@@ -164,6 +167,9 @@ def test_a_dynamically_quantised_model_has_no_figures_and_exits_1(model, tmp_pat
         (lambda state, rows: state | {"hidden.cache": rows}, "no layer, such as 'hidden.cache'"),
         (lambda state, rows: {"state_dict": state, "sample": [rows]}, "no layer, such as 'sample.0'"),
         (lambda state, rows: {"state_dict": state, "rows": rows.tolist()}, "outside its tensors"),
+        (lambda state, rows: {"model": state, "rows": rows[:3].tolist()}, "outside its tensors"),
+        (lambda state, rows: {"model": state, "rows": [row[:8].clone() for row in rows]}, "2,400 values"),
+        (lambda state, rows: {"model": state, "state": {"batch": {"x": rows[:40].clone()}}}, "'state.batch.x'"),
         (lambda state, rows: state | {"input.weight": rows[:40]}, "31,200 more bytes"),
     ],
 )
@@ -171,6 +177,26 @@ def test_contents_that_may_be_training_rows_are_flagged(model, tmp_path, smuggle
     torch.save(smuggle(model.state_dict(), torch.rand(300, 30)), tmp_path / "m.pt")
     (found,) = eigenleak.measure_spectra(tmp_path / "m.pt")["flags"]
     assert flag in found
+
+
+def test_rows_in_a_files_metadata_are_flagged(model, tmp_path):
+    safetensors.torch.save_file(model.state_dict(), tmp_path / "m", {"sample": str(torch.rand(300, 30).tolist())})
+    assert "outside its tensors" in read_checkpoint(tmp_path / "m").flags[0]
+
+
+@pytest.mark.parametrize(("hidden", "others"), [(nn.ReLU, []), (nn.Tanh, ["Tanh"]), (nn.Sigmoid, ["Sigmoid"])])
+def test_an_onnx_graph_with_another_activation_is_no_plain_mlp(tmp_path, hidden, others):
+    network = nn.Sequential(nn.Flatten(), nn.Linear(30, 40), hidden(), nn.Linear(40, 1), nn.Sigmoid())
+    torch.onnx.export(network, torch.ones(1, 30), tmp_path / "m.onnx", dynamo=False)
+    checkpoint = read_checkpoint(tmp_path / "m.onnx")
+    assert (checkpoint.other_operators, checkpoint.mlp_layers() is None) == (others, bool(others))
+
+
+def test_weights_that_are_absent_or_overflow_do_not_end_a_batch(model, tmp_path):
+    torch.save({key: t.to("meta") for key, t in model.state_dict().items()}, tmp_path / "a.pt")
+    torch.save({key: t.double() * 1e200 for key, t in model.state_dict().items()}, tmp_path / "b.pt")
+    absent, huge = (result["reason"] for result in eigenleak.screen_models(tmp_path))
+    assert ("no layer's weights" in absent, "NaN or infinity" in huge) == (True, True)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import json
 import shutil
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from eigenleak.leakage.membership import member_rows, member_seed
 from eigenleak.leakage.scoring import score_cohort
 from eigenleak.leakage.signals import Signals, own_metrics
 from eigenleak.screening.fitting import conformal_half_width, fit_calibration, usable_models
-from eigenleak.screening.outputs import read_losses
+from eigenleak.screening.outputs import read_outputs
 from eigenleak.spectra.metrics import Spectra
 from eigenleak.spectra.norms import weight_metrics
 from eigenleak.training.cohort import train_cohort
@@ -56,7 +57,7 @@ def cohort(data, width, epochs, decay):
 
 @pytest.fixture(scope="module")
 def runs(data):
-    grid = product((32, 48, 64), (3, 12, 40), (0, 0.03))
+    grid = product((32, 48, 64), (3, 12, 40), (0, 0.06))
     return pd.concat([cohort(data, *point)[0] for point in grid], ignore_index=True)
 
 
@@ -65,7 +66,7 @@ def queue(tmp_path_factory, data, runs):
     folder = tmp_path_factory.mktemp("queue")
     (folder / "calibration.json").write_text(fit_calibration(usable_models(runs, "robust"), "robust").model_dump_json())
     (folder / "policy.yaml").write_text(POLICY)
-    for name, epochs, decay in [("leaky", 35, 0), ("tight", 5, 0.02)]:
+    for name, epochs, decay in [("leaky", 35, 0), ("tight", 12, 0.06)]:
         table, target = cohort(data, 56, epochs, decay)
         assert (table[FIGURE][0] > 0.16) == (name == "leaky")
         torch.save(state_dict(target.layers), folder / f"{name}.pt")
@@ -78,7 +79,8 @@ def queue(tmp_path_factory, data, runs):
 def screen(queue, data, workspace):
     shutil.copytree(queue, workspace, dirs_exist_ok=True)
 
-    def run(file, **changes):
+    def run(file, outputs=None, measured=True, **changes):
+        changes = {"evidence": outputs and evidence(file, outputs, measured)} | changes
         options = dict(calibration="calibration.json", policy="policy.yaml", dataset="Digits", train_size=data.members)
         (result,) = eigenleak.screen_models(file, **options | changes)
         return result
@@ -86,18 +88,16 @@ def screen(queue, data, workspace):
     return run
 
 
-def evidence(workspace, model, outputs, measured):
-    entry = (
-        f"file: {model}.pt, train_outputs: {outputs}-train.npz, test_outputs: {outputs}-test.npz, measured: {measured}"
-    )
-    (workspace / "evidence.yaml").write_text(f"models: [{{{entry}}}]")
+def evidence(model, outputs, measured=True):
+    entry = {"file": model, "measured": measured} | {f"{s}_outputs": f"{outputs}-{s}.npz" for s in ("train", "test")}
+    Path("evidence.yaml").write_text(json.dumps({"models": [entry]}))
     return "evidence.yaml"
 
 
-def test_held_out_models_reach_both_verdicts_rightly(screen, workspace):
-    for name, verdict in [("leaky", "attack-first"), ("tight", "lower-priority")]:
-        alone, informed = screen(f"{name}.pt"), screen(f"{name}.pt", evidence=evidence(workspace, name, name, True))
-        assert [(r["verdict"], r["tier"]) for r in (alone, informed)] == [(verdict, "weights"), (verdict, "losses")]
+def test_held_out_models_reach_both_verdicts_rightly(screen):
+    assert [screen(f"{name}.pt", name)["verdict"] for name in ("leaky", "tight")] == ["attack-first", "lower-priority"]
+    alone = screen("leaky.pt")
+    assert (alone["verdict"], alone["tier"]) == ("attack-first", "weights")
 
 
 @pytest.mark.parametrize(
@@ -109,21 +109,22 @@ def test_held_out_models_reach_both_verdicts_rightly(screen, workspace):
     ],
 )
 def test_lower_priority_needs_the_calibrations_own_data(screen, change, reason):
-    result = screen("tight.pt", **change)
+    result = screen("tight.pt", "tight", **change)
     assert (result["verdict"], reason in result["reason"]) == ("cannot-assess", True)
     assert screen("leaky.pt", **change)["verdict"] == "attack-first"
 
 
-def edit_calibration(workspace, edit):
+def edit_calibration(workspace, edit, tiers=("weights", "accuracies", "losses")):
     content = json.loads((workspace / "calibration.json").read_text())
-    edit(content, content["tiers"]["weights"]["tpr_at_fpr_0.01"])
+    for tier in tiers:
+        edit(content, content["tiers"][tier]["tpr_at_fpr_0.01"])
     (workspace / "calibration.json").write_text(json.dumps(content))
 
 
 @pytest.mark.parametrize(
     ("edit", "reason"),
     [
-        (lambda whole, fit: fit.update(half_width=3), "reaches over the limit"),
+        (lambda whole, fit: fit["lines"]["full"].update(half_width=3), "reaches over the limit"),
         (lambda whole, fit: fit["skill"].update(beats_baselines=False), "did not beat"),
         (lambda whole, fit: whole.update(method_version=0), "scored with method 0"),
         (lambda whole, fit: whole.update(inputs=65), "65 inputs"),
@@ -132,21 +133,21 @@ def edit_calibration(workspace, edit):
 )
 def test_each_other_doubt_rules_out_lower_priority(screen, workspace, edit, reason):
     edit_calibration(workspace, edit)
-    result = screen("tight.pt")
+    result = screen("tight.pt", "tight")
     assert (result["verdict"], reason in result["reason"]) == ("cannot-assess", True)
 
 
 def test_self_reported_figures_can_raise_a_verdict_but_never_lower_it(screen, workspace):
-    assert screen("tight.pt", evidence=evidence(workspace, "tight", "leaky", False))["verdict"] != "lower-priority"
-    assert screen("leaky.pt", evidence=evidence(workspace, "leaky", "tight", False))["verdict"] == "attack-first"
-    edit_calibration(workspace, lambda whole, fit: fit.update(half_width=3))
-    assert screen("tight.pt", evidence=evidence(workspace, "tight", "tight", True))["verdict"] == "lower-priority"
-    result = screen("tight.pt", evidence=evidence(workspace, "tight", "tight", False))
-    assert (result["verdict"], result["self_reported"], "self-reported" in result["reason"]) == (
-        "cannot-assess",
-        True,
-        True,
-    )
+    assert screen("leaky.pt", "tight", measured=False)["verdict"] == "attack-first"
+    edit_calibration(workspace, lambda whole, fit: fit["lines"]["full"].update(half_width=3), ["weights"])
+    assert screen("tight.pt", "tight")["verdict"] == "lower-priority"
+    result = screen("tight.pt", "tight", measured=False)
+    assert (result["verdict"], result["self_reported"]) == ("cannot-assess", True)
+    assert "self-reported" in result["reason"]
+
+    edit_calibration(workspace, lambda whole, fit: [line.update(half_width=0) for line in fit["lines"].values()])
+    assert screen("tight.pt")["verdict"] == "lower-priority"
+    assert screen("tight.pt", "leaky", measured=False)["verdict"] != "lower-priority"
 
 
 def rescale_units(state, factors):
@@ -179,6 +180,25 @@ def test_a_rescaled_vulnerable_model_is_outside_the_range(screen, disguise):
     assert (result["verdict"], "rescaled" in result["reason"]) == ("cannot-assess", True)
 
 
+@pytest.mark.parametrize("layers", ["4", "024"], ids=["temperature scaling", "every layer"])
+@pytest.mark.parametrize("factor", [0.8, 0.67, 0.5, 0.3])
+def test_shrinking_a_vulnerable_models_layers_never_makes_it_lower_priority(screen, layers, factor):
+    state = torch.load("leaky.pt")
+    torch.save({key: tensor * (factor if key[0] in layers else 1) for key, tensor in state.items()}, "shrunk.pt")
+    assert "lower-priority" not in [screen("shrunk.pt", outputs)["verdict"] for outputs in (None, "leaky")]
+
+
+@pytest.mark.parametrize("measured", [True, False])
+def test_refused_evidence_never_lowers_a_verdict(screen, measured):
+    shutil.copy("tight-train.npz", "tight-test.npz")
+    for outputs, reason in [("absent", "No such file"), ("tight", "the same outputs")]:
+        found = [screen(file, outputs, measured) for file in ("leaky.pt", "tight.pt")]
+        assert [(r["verdict"], r["refused"], reason in r["reason"]) for r in found] == [
+            ("attack-first", True, True),
+            ("cannot-assess", True, True),
+        ]
+
+
 def test_a_stray_tensor_an_untrained_network_or_a_dead_layer_is_never_lower_priority(screen):
     tight = torch.load("tight.pt")
     start = Member(0, np.arange(1)).start(Recipe((64, 56, 56, 10)))
@@ -186,27 +206,32 @@ def test_a_stray_tensor_an_untrained_network_or_a_dead_layer_is_never_lower_prio
         "may hold training rows": tight | {"rows": torch.ones(5, 64)},
         "untrained": state_dict([(torch.tensor(weight), torch.tensor(bias)) for weight, bias in start]),
         "an untrained network": torch.nn.Sequential(torch.nn.Linear(64, 56), torch.nn.Linear(56, 10)).state_dict(),
+        "equally wide": tight
+        | {"2.weight": torch.rand(40, 56), "2.bias": torch.rand(40), "4.weight": torch.rand(10, 40)},
         "rank 0": tight | {"2.weight": torch.zeros(56, 56)},
         "NaN": tight | {"2.bias": torch.full([56], torch.nan)},
     }
     for reason, state in cases.items():
         torch.save(state, "m.pt")
-        result = screen("m.pt")
+        result = screen("m.pt", "tight")
         assert (result["verdict"], reason in result["reason"]) == ("cannot-assess", True)
 
 
 def test_a_batch_is_ranked_goes_on_past_bad_files_and_keeps_names_as_text(screen, workspace, cli, data):
     (folder := workspace / "queue").mkdir()
-    shutil.copy("tight.pt", folder / "a.pt")
+    (workspace / "elsewhere").mkdir()
+    (folder / "linked").symlink_to(workspace / "elsewhere")
+    (folder / "linked/loop").symlink_to(folder)
+    shutil.copy("tight.pt", folder / "linked/a.data")
     shutil.copy("leaky.pt", folder / "<script>z.pt")
     (folder / "keras.h5").write_bytes(b"\x89HDF\r\n\x1a\n")
     (folder / "notes.txt").write_text("not a model")
     options = ["--calibration", "calibration.json", "--policy", "policy.yaml", "--dataset", "digits"]
-    options += ["--train-size", data.members]
+    options += ["--train-size", data.members, "--evidence", evidence("elsewhere/a.data", "tight")]
     assert cli("screen", folder, *options).status == 0
-    (folder / "cut.pt").write_bytes((folder / "a.pt").read_bytes()[:999])
+    (folder / "cut.pt").write_bytes((workspace / "tight.pt").read_bytes()[:999])
     done = cli("screen", folder, *options, "--json", "--html", "page.html")
-    assert done.status == 1
+    assert (done.status, "notes.txt" in done.err) == (1, True)
     assert [r["verdict"] for r in json.loads(done.out)] == ["attack-first", *["cannot-assess"] * 2, "lower-priority"]
     page = (workspace / "page.html").read_text()
     assert "<script>" not in page
@@ -258,7 +283,7 @@ def test_a_bad_calibration_or_policy_is_refused(screen, workspace, root):
     (workspace / "rmia.yaml").write_text("{attack: rmia, fpr: 0.01, limit: 0.1}")
     with pytest.raises(InputError, match="calibrate --attack rmia"):
         screen("tight.pt", policy="rmia.yaml")
-    edit_calibration(workspace, lambda whole, fit: whole["ranges"].pop("unit_spread"))
+    edit_calibration(workspace, lambda whole, fit: whole["ranges"].pop("unit_spread", 0))
     with pytest.raises(InputError, match="not a whole calibration"):
         screen("tight.pt")
     edit_calibration(workspace, lambda whole, fit: whole.update(format_version=2))
@@ -277,7 +302,9 @@ def test_losses_are_the_same_from_logits_probabilities_or_one_output_unit(tmp_pa
     ]
     for form in forms:
         np.savez(tmp_path / "o.npz", labels=labels, **form)
-        np.testing.assert_allclose(read_losses(tmp_path / "o.npz"), -np.log(np.where(labels, p, 1 - p)))
+        losses, accuracy = read_outputs(tmp_path / "o.npz")
+        np.testing.assert_allclose(losses, -np.log(np.where(labels, p, 1 - p)))
+        assert accuracy == 0.5
     np.savez(tmp_path / "o.npz", labels=labels, probabilities=np.c_[z, z])
     with pytest.raises(InputError, match="sum to 1"):
-        read_losses(tmp_path / "o.npz")
+        read_outputs(tmp_path / "o.npz")

@@ -52,7 +52,9 @@ def submit(epochs, *, rows=600, classes=3, outputs=None, activation=nn.ReLU, shi
     table[:rows].to_csv("train.csv", index=False)
     table[rows:].to_csv("test.csv", index=False)
     correct = (logits(inputs).argmax(1) == labels).numpy()
-    recipe = dict(model="mlp-1x64", learning_rate=0.03, momentum=0.9, epochs=epochs, batch_size=50, init="pytorch")
+    recipe = dict(
+        model="mlp-1x64", learning_rate=0.03, momentum=0.9, weight_decay=0, epochs=epochs, batch_size=50, init="pytorch"
+    )
     content = {
         "name": "<b>audit</b>",
         "weights": "model.pt",
@@ -175,6 +177,14 @@ def test_accuracies_that_cannot_be_reproduced_are_refused_before_any_training(wo
     assert not (workspace / "mlflow.db").exists()
 
 
+def test_a_file_in_the_way_is_refused_before_training_and_diverged_shadows_exit_1(workspace, cli):
+    submit(2, shadows=3, train={"learning_rate": 1000})
+    Path("audit.json").write_text("mine")
+    assert (cli("audit", "audit.yaml", "--out", ".").status, Path("mlflow.db").exists()) == (2, False)
+    done = cli("audit", "audit.yaml")
+    assert (done.status, done.out.splitlines()[0]) == (1, "Outcome: inconclusive")
+
+
 def test_validation_rows_count_on_neither_side(workspace):
     Path("validation.txt").write_text(str(list(range(100))))
     submit(40, carved=100, dataset={"validation_rows": "validation.txt"})
@@ -252,7 +262,9 @@ def attacked(model, cohort):
         ({"covered_share": 0.9}, "inconclusive"),
         ({"flags": ["a stray tensor"]}, "inconclusive"),
         ({"split": SplitChecks(None, 0.3, 0.1)}, "inconclusive"),
-        ({"split": SplitChecks(None, 0.3, 0.3)}, "not-shown-over-limit"),
+        ({"split": SplitChecks(None, 0.99, 0.99)}, "inconclusive"),
+        ({"split": SplitChecks(None, 0, 0.3)}, "inconclusive"),
+        ({"split": SplitChecks(None, 0.02, 0.02)}, "not-shown-over-limit"),
     ],
 )
 def test_each_condition_of_the_outcome(changes, outcome):

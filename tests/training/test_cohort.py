@@ -1,5 +1,7 @@
 """The stacked engines against the plain module."""
 
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -83,13 +85,27 @@ def test_a_member_is_the_same_alone_in_company_and_in_chunks(engine, precision, 
     features, labels, members = problem(recipe, members=5)
     together = train(recipe, features, labels, members)
     (alone,) = train(recipe, features, labels, members[3:4], [CPU])
-    np.testing.assert_array_equal(alone.logits, together[3].logits)
+    # A library may pick another product for another stack size, which changes the rounding.
+    rounding = 0.1 if precision == "bf16" else 0 if engines.load_kernel() else 1e-4
+    np.testing.assert_allclose(alone.logits, together[3].logits, atol=rounding, rtol=0)
 
     small = Engine(recipe, features, labels, [CPU])
     monkeypatch.setattr(engines, "memory_budget", lambda _: 2 * small.bytes_per_member)
     chunks = list(train_cohort(small, members))
     assert [len(chunk) for chunk in chunks] == [2, 2, 1]
-    np.testing.assert_array_equal(chunks[1][1].logits, together[3].logits)
+    np.testing.assert_allclose(chunks[1][1].logits, together[3].logits, atol=rounding, rtol=0)
+
+
+def test_a_chunks_memory_is_freed_without_the_garbage_collector(engine):
+    features, labels, members = problem(RECIPE)
+    made, alive = Engine(RECIPE, features, labels, [CPU]), weakref.WeakSet()
+    make = made.stack
+    made.stack = lambda *given: (alive.add(stack := make(*given)), stack)[1]
+    gc.disable()
+    try:
+        assert [len(alive) for _ in train_cohort(made, members)] == [0]
+    finally:
+        gc.enable()
 
 
 def test_a_nan_member_is_marked_and_harms_no_other(engine):

@@ -29,3 +29,5 @@ def audit(
     for reason in found["reasons"]:
         print(f"- {printable(reason)}")
     print(f"Page: {found['page']}")
+    if found["non_members"] and not found["attacks"]:
+        raise eigenleak.EigenleakError("The shadows diverged, so nothing was measured.")

@@ -52,5 +52,5 @@ def screen(
     )
     (print_json if as_json else _print)(results)
     if refused := [result["reason"] for result in results if result["refused"]]:
-        problem = refused[0] if len(refused) == 1 else f"{len(refused)} of {len(results)} files could not be read."
+        problem = refused[0] if len(refused) == 1 else f"{len(refused)} of {len(results)} files were refused."
         raise (eigenleak.InputError if len(refused) == len(results) else eigenleak.EigenleakError)(problem)

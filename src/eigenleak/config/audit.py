@@ -43,7 +43,7 @@ class AuditConfig(Section):
     @model_validator(mode="after")
     def _nothing_is_assumed(self) -> Self:
         """A sweep may lean on the paper's recipe. Shadows of someone else's model may not."""
-        stated = ("model", "learning_rate", "momentum", "epochs", "batch_size", "init")
+        stated = ("model", "learning_rate", "momentum", "weight_decay", "epochs", "batch_size", "init")
         needed = [f"train.{key}" for key in stated if key not in self.train.model_fields_set]
         if not self.dataset.refit:
             needed += ["dataset.test"] * (self.dataset.test is None)

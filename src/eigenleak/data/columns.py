@@ -15,10 +15,15 @@ _NOTATIONS = {
     ".": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?(e[-+]?\d+)?"),
     ",": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?(e[-+]?\d+)?"),
 }
-_DATE = re.compile(r"(\d{1,4}[-/. ]\s?(\d{1,2}|[a-z]{3,9})[-/. ]\s?\d{2,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})([ t]\d.*)?")
+_VERSION = r"(?!(\d\.\d+|\d+\.\d)\.\d\d$)"  # 1.2.10 is a code
+_DATE = re.compile(
+    _VERSION + r"(\d{1,4}[-/. ]\s?(\d{1,2}|[a-z]{3,9})[-/. ]\s?\d{2,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})([ t]\d.*)?"
+)
 
 
 def _cleaned(column: pd.Series, missing: Collection[str]) -> pd.Series:
+    if column.dropna().head().map(pd.api.types.is_list_like).any():
+        raise InputError(f"column {column.name!r} holds lists. Give each value a column, or list it under `drop`.")
     text = fold_case(column.dropna().astype(str).str.strip())
     text = text[~text.str.casefold().isin([*_MISSING, *(word.casefold() for word in missing)])]
     return text.replace({"true": "1", "false": "0"}) if text.isin(["true", "false"]).all() else text
@@ -84,10 +89,10 @@ def type_columns(
             column = bare[at].str.replace("," if decimal == "." else ".", "").str.replace(",", ".").astype(float)
         elif (dated := texts[at].str.fullmatch(_DATE)).all():
             column = _dates(texts[at], column.name, day_first)
-        elif (usual := max(fits, dated, key=sum)).mean() > 0.8 and texts[at][usual].nunique() > 10:
+        elif texts[at][usual := max(fits, dated, key=sum)].nunique() > 10:
             raise InputError(
-                f"column {column.name!r} is mostly numbers or dates, but not in data row {usual.idxmin() + 1}. "
-                "Correct the cell, list its text under `missing`, or list the column under `categorical`."
+                f"column {column.name!r} holds numbers or dates, but not in data row {usual.idxmin() + 1}. "
+                "Correct the cell, list its text under `missing`, or list the column under `categorical` or `drop`."
             )
         else:
             column = texts[at]

@@ -3,7 +3,7 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -15,7 +15,7 @@ _SWAP = ".eigenleak-swap-"
 
 
 @contextmanager
-def replacing_folder(out: Path) -> Iterator[Path]:
+def replacing_folder(out: Path, expected: Iterable[str] = ()) -> Iterator[Path]:
     """Yield an empty folder to write in. When the block ends, its files replace our earlier ones in `out`.
 
     A manifest in `out` lists the files that are ours. Any other file stays, and one that is in the way is an
@@ -24,7 +24,7 @@ def replacing_folder(out: Path) -> Iterator[Path]:
     nearest = next(path for path in (out, *out.absolute().parents) if _present(path))
     if not nearest.is_dir():
         raise InputError(f"{nearest} is not a folder. Choose another output folder.")
-    read_manifest(out)  # Refuse a bad one before the caller does its work.
+    _refuse_clashes(out, read_manifest(out), set(map(Path, expected)))  # Before the caller does its work.
     with tempfile.TemporaryDirectory(prefix="eigenleak-") as name:
         staged = Path(name)
         yield staged

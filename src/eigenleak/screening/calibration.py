@@ -14,7 +14,7 @@ from eigenleak.config.loading import Section
 from eigenleak.errors import InputError
 from eigenleak.leakage.roc import FPRS
 from eigenleak.leakage.scoring import METHOD_VERSION, tpr_name
-from eigenleak.screening.features import RANGED, TIERS, transformed
+from eigenleak.screening.features import LINES, RANGED, TIERS, transformed
 
 FORMAT_VERSION = 1
 FIGURES = ("auc", *map(tpr_name, FPRS))
@@ -40,14 +40,22 @@ class Skill(Section):
     beats_baselines: bool
 
 
-class Predictor(Section):
-    """A linear model of one figure, on the inputs as `features.transformed` gives them."""
+class Line(Section):
+    """A linear model on the inputs as `features.transformed` gives them, with its conformal interval."""
 
-    offset: float
     intercept: float
     coefficients: dict[str, float]
     half_width: float
+
+    def predict(self, models: pd.DataFrame) -> np.ndarray:
+        centre = self.intercept + transformed(models, tuple(self.coefficients)) @ list(self.coefficients.values())
+        return centre[:, None] + self.half_width * np.array([0, -1, 1])
+
+
+class Predictor(Section):
+    offset: float
     skill: Skill
+    lines: dict[str, Line]
 
 
 class Calibration(Section):
@@ -72,8 +80,10 @@ class Calibration(Section):
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         known = all(
-            tuple(figures) == FIGURES and all(tuple(p.coefficients) == TIERS.get(tier) for p in figures.values())
+            tuple(figures) == FIGURES
+            and {name: tuple(line.coefficients) for name, line in predictor.lines.items()} == LINES.get(tier)
             for tier, figures in self.tiers.items()
+            for predictor in figures.values()
         )
         if not (known and self.tiers.keys() == TIERS.keys() and self.ranges.keys() == set(RANGED) and self.datasets):
             raise ValueError("incomplete")
@@ -82,8 +92,11 @@ class Calibration(Section):
     def predict(self, tier: str, figure: str, models: pd.DataFrame) -> np.ndarray:
         """[models, 3]: the prediction, and the low and high ends of its interval."""
         predictor = self.tiers[tier][figure]
-        centre = predictor.intercept + transformed(models, TIERS[tier]) @ list(predictor.coefficients.values())
-        return from_scale(centre[:, None] + predictor.half_width * np.array([0, -1, 1]), figure, predictor.offset)
+        value, low, high = np.transpose([line.predict(models) for line in predictor.lines.values()])
+        return from_scale(np.column_stack([value.max(1), low.min(1), high.max(1)]), figure, predictor.offset)
+
+    def spread(self, tier: str, figure: str) -> float:
+        return max(line.half_width for line in self.tiers[tier][figure].lines.values())
 
     def outside(self, tier: str, models: pd.DataFrame) -> pd.DataFrame:
         """Whether each model lies outside each range that the tier can check."""

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise, permutations
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,16 @@ import torch
 from torch import Tensor
 
 from eigenleak.errors import InputError
+from eigenleak.screening.extras import flag_extras
 from eigenleak.screening.formats import MAX_BYTES, load_contents, natural_order
+from eigenleak.screening.onnx_weights import Graph
 from eigenleak.spectra.metrics import Layer, Spectra, measure_layer
 
 MAX_NESTING, MAX_ITEMS, MAX_EIGENVALUES = 32, 2_000_000, 50_000
-_HARMLESS_VALUES = 8
-"""A tensor this small is a counter, a score or a shape."""
-_HARMLESS_PLAIN_VALUES = 5000
-"""Numbers and characters outside tensors: room for settings and a loss curve."""
 _WRAPPERS = re.compile(r"(?:^|(?<=\.))(module|_orig_mod)\.")
 _PREFERRED = ("state_dict", "model_state_dict", "model", "net")
+_CLASS_WEIGHTS = re.compile(r"(criterion|loss\w*)\.(pos_)?weight$|class_weights?$")
+_MAX_CLASSES = 1000
 _PER_UNIT = ("bias", "running_mean", "running_var")
 _LEFT_OUT = {
     r"(weight|bias)_(ih|hh|hr)\w*": "a recurrent layer",
@@ -38,6 +38,8 @@ class Checkpoint:
     left_out: list[Layer] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
     """Contents that are no layer's, and so may be training rows."""
+    other_operators: list[str] = field(default_factory=list)
+    """Known for ONNX only."""
 
     def spectra(self) -> Spectra:
         return Spectra([*(measure_layer(*item) for item in self.weights.items()), *self.left_out])
@@ -45,7 +47,12 @@ class Checkpoint:
     def mlp_layers(self) -> list[str] | None:
         """The layers from input to output, if all are dense and their shapes form one chain."""
         names = list(self.weights)
-        if self.left_out or len(names) < 2 or any(weight.ndim != 2 for weight in self.weights.values()):
+        if (
+            self.left_out
+            or self.other_operators
+            or len(names) < 2
+            or any(weight.ndim != 2 for weight in self.weights.values())
+        ):
             return None
 
         def chained(order: list[str]) -> bool:
@@ -68,15 +75,16 @@ def _walk(content: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str,
             yield from _walk(value, (*path, str(key)))
 
 
-def _is_state_dict(content: Any) -> bool:
-    return isinstance(content, Mapping) and any(
-        isinstance(key, str) and re.search(r"(^|[._])weight|_packed_params", key) and isinstance(value, Tensor | tuple)
-        for key, value in content.items()
-    )
+def _matrix_values(content: Any) -> int:
+    """How much of a mapping is weight matrices: the state dict is the one with the most."""
+    items = content.items() if isinstance(content, Mapping) else ()
+    named = [value for key, value in items if re.search(r"(^|[._])weight|_packed_params", str(key))]
+    tensors = [part for value in named for part in (value if isinstance(value, tuple) else [value])]
+    return sum(tensor.numel() for tensor in tensors if isinstance(tensor, Tensor) and tensor.ndim > 1)
 
 
-def _read_module(name: str, tensors: dict[str, Tensor], checkpoint: Checkpoint) -> list[str]:
-    """Enter one module's tensors, and return the names of those that it can't account for."""
+def _read_module(name: str, tensors: dict[str, Tensor], checkpoint: Checkpoint) -> dict[str, Tensor]:
+    """Enter one module's tensors, and return those that it can't account for."""
     for part in ("weight", "bias"):
         original, mask = tensors.get(f"{part}_orig"), tensors.get(f"{part}_mask")
         if original is not None and mask is not None and original.shape == mask.shape:  # pruned
@@ -91,76 +99,60 @@ def _read_module(name: str, tensors: dict[str, Tensor], checkpoint: Checkpoint) 
                 Layer(name, tuple(weight.shape), f"a layer of over {MAX_EIGENVALUES:,} eigenvalues")
             )
         else:
-            checkpoint.weights[name] = weight.detach().to_dense()
+            checkpoint.weights[name] = weight
             if "bias" in tensors and tensors["bias"].shape == weight.shape[:1]:
-                checkpoint.biases[name] = tensors["bias"].detach()
+                checkpoint.biases[name] = tensors["bias"]
         tensors = {
             k: t
             for k, t in tensors.items()
             if not (k in _PER_UNIT and t.shape in (weight.shape[:1], weight.shape[1:2]))
         }
-    strays = []
+    strays = {}
     for key, tensor in tensors.items():
         reason = next((reason for pattern, reason in _LEFT_OUT.items() if re.fullmatch(pattern, key)), None)
         if reason or tensor.is_quantized:
             checkpoint.left_out.append(Layer(f"{name}.{key}", tuple(tensor.shape), reason or "a quantised layer"))
-        elif tensor.numel() > _HARMLESS_VALUES:
-            strays.append(f"{name}.{key}".lstrip("."))
+        elif key != "num_batches_tracked":
+            strays[f"{name}.{key}".lstrip(".")] = tensor
     return strays
 
 
-def _hidden_bytes(tensors: list[Tensor]) -> int:
-    """What the file stores beyond its tensors' views: a saved slice brings its whole storage along."""
-    views: dict[tuple[int, int], dict[int, int]] = defaultdict(dict)
-    for tensor in tensors:
-        if tensor.layout == torch.strided:
-            seen = views[tensor.untyped_storage().data_ptr(), tensor.untyped_storage().nbytes()]
-            seen[tensor.data_ptr()] = max(seen.get(tensor.data_ptr(), 0), tensor.numel() * tensor.element_size())
-    return sum(max(0, size - sum(seen.values())) for (_, size), seen in views.items())
-
-
 def _interpret(content: Any) -> Checkpoint:
-    items = list(islice(_walk(content), MAX_ITEMS + 1))
-    tensors = {path: value for path, value in items if isinstance(value, Tensor)}
+    items = dict(islice(_walk(content), MAX_ITEMS + 1))
+    tensors = {path: value for path, value in items.items() if isinstance(value, Tensor)}
     if len(items) > MAX_ITEMS or sum(t.numel() * t.element_size() for t in tensors.values()) > MAX_BYTES:
         raise InputError(f"it is past the limit of {MAX_ITEMS:,} items or {MAX_BYTES >> 30} GB of tensors.")
-    if not (homes := [path for path, value in items if _is_state_dict(value)]):
-        raise InputError("it holds no layer's weights. Ask its owner for the model's `state_dict()`.")
-    home = min(homes, key=lambda path: (len(path), not (path and path[-1] in _PREFERRED)))
+    home = max(items, key=lambda path: (_matrix_values(items[path]), bool(path) and path[-1] in _PREFERRED))
+    if not _matrix_values(items[home]) or any(tensor.is_meta for tensor in tensors.values()):
+        raise InputError("it holds no layer's weights. Ask its owner for the trained model's `state_dict()`.")
 
+    optimisers = [path[:-1] for path in items if path[-1:] == ("param_groups",)]
+    shapes = {tensor.shape for path, tensor in tensors.items() if path[:-1] == home} | {torch.Size()}
     modules: dict[str, dict[str, Tensor]] = defaultdict(dict)
-    shapes = {tensor.shape for path, tensor in tensors.items() if path[:-1] == home}
-    strays = []
+    strays = {}
     for path, tensor in tensors.items():
-        if path[: len(home)] == home and (path[:-1] == home or "_packed_params" in path[len(home)]):
-            module, _, key = _WRAPPERS.sub("", ".".join(path[len(home) :])).rpartition(".")
-            if key in modules[module]:
-                strays.append(".".join(path))
-            modules[module].setdefault(key, tensor)
-        elif tensor.numel() > _HARMLESS_VALUES and not (
-            "state" in path[:-2] and tensor.shape in shapes
-        ):  # an optimiser's
-            strays.append(".".join(path))
+        name = _WRAPPERS.sub("", ".".join(path[len(home) :]))
+        module, _, key = name.rpartition(".")
+        inside = path[: len(home)] == home and (path[:-1] == home or "_packed_params" in path[len(home)])
+        if tensor.ndim == 1 and tensor.numel() <= _MAX_CLASSES and _CLASS_WEIGHTS.search(".".join(path)):
+            continue
+        if inside and key not in modules[module]:
+            modules[module][key] = tensor if tensor.is_quantized else tensor.detach().to_dense()
+        elif not (path[:-3] in optimisers and tensor.shape in shapes):
+            strays[".".join(path)] = tensor
     checkpoint = Checkpoint()
     for name, module_tensors in modules.items():
-        strays += _read_module(name, module_tensors, checkpoint)
-
-    if strays:
-        checkpoint.flags.append(f"{len(strays)} tensors belong to no layer, such as {strays[0][:80]!r}")
-    if hidden := _hidden_bytes(list(tensors.values())):
-        checkpoint.flags.append(f"a tensor is a slice saved with {hidden:,} more bytes of its storage")
-    plain = sum(
-        len(value) if isinstance(value, str | bytes | bytearray) else isinstance(value, int | float)
-        for _, value in items
-    )
-    if plain > _HARMLESS_PLAIN_VALUES:
-        checkpoint.flags.append(f"it holds {plain:,} numbers and characters outside its tensors")
+        strays |= _read_module(name, module_tensors, checkpoint)
+    checkpoint.flags = flag_extras(items, strays)
     return checkpoint
 
 
 def read_checkpoint(file: Path) -> Checkpoint:
     content = load_contents(file)
+    content, operators = content if isinstance(content, Graph) else (content, [])
     try:
-        return _interpret(content)
+        return replace(_interpret(content), other_operators=operators)
     except InputError as error:
         raise InputError(f"Cannot read {file}: {error}") from error
+    except RuntimeError as error:
+        raise InputError(f"Cannot read {file}: it holds a kind of tensor that is not supported.") from error

@@ -14,6 +14,13 @@ TIERS = {
     "accuracies": (*_WEIGHTS, "train_accuracy", "test_accuracy"),
     "losses": (*_WEIGHTS, "train_loss", "test_loss", "loss_gap", "loss_tail_separation", "loss_tnr"),
 }
+_SCALE_FREE = ("depth", "parameters", "alpha", "stable_rank", "accuracy", "loss_tnr")
+LINES = {
+    tier: {"full": inputs, "scale_free": tuple(name for name in inputs if name.endswith(_SCALE_FREE))}
+    for tier, inputs in TIERS.items()
+}
+"""Each tier predicts twice, and the higher counts. Shrinking a layer, as temperature scaling does, makes a leaky
+model's norms and losses look like a tight one's. It leaves the inputs of the second prediction alone."""
 RANGED = tuple(
     name for name in dict.fromkeys((*SIZES, *NORMS, *TIERS["accuracies"], *TIERS["losses"])) if "alpha" not in name
 )

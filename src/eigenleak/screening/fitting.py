@@ -9,8 +9,8 @@ from scipy.special import stdtrit
 from eigenleak.errors import InputError
 from eigenleak.leakage.roc import FPRS, chance_tpr
 from eigenleak.leakage.scoring import METHOD_VERSION
-from eigenleak.screening.calibration import FIGURES, FORMAT_VERSION, Calibration, Predictor, Skill, to_scale
-from eigenleak.screening.features import RANGED, SIZES, TIERS, transformed
+from eigenleak.screening.calibration import FIGURES, FORMAT_VERSION, Calibration, Line, Predictor, Skill, to_scale
+from eigenleak.screening.features import LINES, RANGED, SIZES, TIERS, transformed
 
 logger = logging.getLogger(__name__)
 
@@ -78,6 +78,22 @@ def conformal_half_width(errors: np.ndarray, cohort: np.ndarray, coverage: float
     return float(abs(errors[order[min(int(reached.searchsorted(coverage - 1e-9)), len(order) - 1)]]))
 
 
+def _fit_line(
+    models: pd.DataFrame,
+    inputs: tuple[str, ...],
+    outcome: np.ndarray,
+    cohort: np.ndarray,
+    folds: np.ndarray,
+    coverage: float,
+) -> tuple[Line, np.ndarray]:
+    """The line, and its errors on the held-out folds."""
+    ridge = _Ridge(transformed(models, inputs), outcome, cohort)
+    intercept, slopes = ridge.line()
+    half_width = conformal_half_width(ridge.held_out_errors(np.arange(len(folds))), cohort, coverage)
+    line = Line(intercept=intercept, coefficients=dict(zip(inputs, slopes, strict=True)), half_width=half_width)
+    return line, ridge.held_out_errors(folds)
+
+
 def _gain(errors: np.ndarray, baseline: np.ndarray, cohort: np.ndarray) -> tuple[float, float]:
     ours, theirs = (np.bincount(cohort, each**2) / np.bincount(cohort) for each in (errors, baseline))
     if theirs.mean() < 1e-20:
@@ -122,17 +138,18 @@ def fit_calibration(models: pd.DataFrame, attack: str) -> Calibration:
         outcome = to_scale(models[f"{attack}_{figure}"].to_numpy(float), figure, offset)
         size = transformed(models, ("parameters",))
         baselines = [_Ridge(inputs, outcome, cohort).held_out_errors(folds) for inputs in (size[:, :0], size)]
-        for tier, inputs in TIERS.items():
-            ridge = _Ridge(transformed(models, inputs), outcome, cohort)
-            (intercept, slopes), errors = ridge.line(), ridge.held_out_errors(folds)
+        for tier in TIERS:
+            fits = {
+                name: _fit_line(models, inputs, outcome, cohort, folds, coverage)
+                for name, inputs in LINES[tier].items()
+            }
+            errors = np.min([errors for _, errors in fits.values()], axis=0)  # those of the higher prediction
             constant, by_size = (_gain(errors, baseline, cohort) for baseline in baselines)
             skill = (*constant, *by_size, bool(min(constant[1], by_size[1]) > 0))
             tiers[tier][figure] = Predictor(
                 offset=offset,
-                intercept=intercept,
-                coefficients=dict(zip(inputs, slopes, strict=True)),
-                half_width=conformal_half_width(ridge.held_out_errors(np.arange(len(names))), cohort, coverage),
                 skill=Skill.model_validate(dict(zip(Skill.model_fields, skill, strict=True))),
+                lines={name: line for name, (line, _) in fits.items()},
             )
     inputs_seen, classes_seen = (
         int(models[name].iloc[0]) if models[name].nunique() == 1 else None for name in ("features", "classes")

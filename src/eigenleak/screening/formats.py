@@ -6,10 +6,11 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-import safetensors.torch
 import torch
+from safetensors import safe_open
 
 from eigenleak.errors import InputError
+from eigenleak.screening.onnx_weights import read_onnx
 
 MAX_BYTES = 16 << 30
 _TORCH_MAGIC = b"\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19"
@@ -65,8 +66,9 @@ def _load(file: Path) -> Any:
     with file.open("rb") as stream:
         head = stream.read(256)
     if head[8:10] == b'{"':
-        tensors = safetensors.torch.load_file(file)
-        return {name: tensors[name] for name in sorted(tensors, key=natural_order)}
+        with safe_open(file, "pt") as stored:
+            state = {name: stored.get_tensor(name) for name in sorted(stored.keys(), key=natural_order)}
+            return {"state_dict": state, "metadata": stored.metadata()}
     for pattern, problem in _NOT_A_MODEL.items():
         if re.match(pattern, head):
             raise InputError(problem)
@@ -80,8 +82,6 @@ def _load(file: Path) -> Any:
     if head.startswith(b"\x80") or file.suffix == ".joblib":
         raise _foreign("a pickle, such as scikit-learn writes")
     if head.startswith(b"\x08"):
-        from eigenleak.screening.onnx_weights import read_onnx
-
         return read_onnx(file)
     raise InputError("it is not a PyTorch, safetensors or ONNX file.")
 

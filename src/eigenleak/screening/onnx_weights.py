@@ -1,7 +1,7 @@
 """An ONNX graph's tensors, named and shaped as a PyTorch state dict would hold them."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,19 +16,31 @@ _ROLES = {
     "LayerNormalization": ("weight", "bias"),
     **dict.fromkeys(("LSTM", "GRU", "RNN"), ("weight_ih", "weight_hh", "bias_ih")),
 }
+_OF_A_RELU_MLP = {
+    *("Gemm", "Relu", "Dropout", "Identity", "Cast", "Transpose", "Constant"),
+    *("Flatten", "Reshape", "Shape", "Gather", "Squeeze", "Unsqueeze", "Concat"),
+}
+_ON_THE_OUTPUT = {"Softmax", "LogSoftmax", "Sigmoid"}
+
+
+class Graph(NamedTuple):
+    content: dict[str, Any]
+    other_operators: list[str]
+    """Those that a ReLU MLP would not have."""
 
 
 def _tensor(array: np.ndarray) -> torch.Tensor:
     return torch.tensor(array if array.dtype.kind in "fiub" else array.astype(np.float32))
 
 
-def read_onnx(file: Path) -> dict[str, Any]:
+def read_onnx(file: Path) -> Graph:
     try:
         import onnx
     except ImportError:
         raise InputError('ONNX files need an extra. From the checkout, run: pip install ".[onnx]"') from None
 
-    graph = onnx.load(file, format="protobuf").graph
+    model = onnx.load(file, format="protobuf")
+    graph = model.graph
     if not graph.output:
         raise ValueError("no graph")
     stored = {tensor.name: tensor for tensor in graph.initializer}
@@ -50,11 +62,15 @@ def read_onnx(file: Path) -> dict[str, Any]:
         layer, roles = f"{node.op_type}_{at}", dict(zip(node.input[1:], _ROLES.get(node.op_type, ()), strict=False))
         if node.op_type == "Add" and (product := next((name for name in node.input if name in layer_of), None)):
             layer, roles = layer_of[product], dict.fromkeys(node.input, "bias")
-        if node.op_type == "MatMul":
+        if node.op_type in ("MatMul", "Add") and roles.keys() & arrays.keys():
             layer_of[node.output[0]] = layer
         by_input = node.op_type in ("Gemm", "MatMul") and not any(a.name == "transB" and a.i for a in node.attribute)
         for name, role in roles.items():
             if name in arrays:
                 state[f"{layer}.{role}"] = _tensor(arrays[name].T if by_input and role == "weight" else arrays[name])
                 unused.discard(origin[name])
-    return {"state_dict": state, "constants": {name: _tensor(arrays[name]) for name in sorted(unused)}}
+    constants = {name: _tensor(arrays[name]) for name in sorted(unused)}
+    notes = [model.doc_string, graph.doc_string, *(entry.value for entry in model.metadata_props)]
+    others = {node.op_type for node in graph.node if node.output[0] not in layer_of} - _OF_A_RELU_MLP
+    others -= {graph.node[-1].op_type} & _ON_THE_OUTPUT - {node.op_type for node in graph.node[:-1]}
+    return Graph({"state_dict": state, "constants": constants, "metadata": notes}, sorted(others))

@@ -1,11 +1,13 @@
 """Rank checkpoints by predicted leakage. One file is in memory at a time."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from eigenleak.config.evidence import EvidenceConfig, ModelEvidence
@@ -18,30 +20,40 @@ from eigenleak.reports.files import write_file
 from eigenleak.screening.calibration import Calibration, read_calibration
 from eigenleak.screening.checkpoint import Checkpoint, read_checkpoint
 from eigenleak.screening.formats import ForeignModelError
-from eigenleak.screening.outputs import read_losses
+from eigenleak.screening.outputs import read_outputs
 from eigenleak.screening.verdict import AUDIT, CANNOT_ASSESS, VERDICTS, Assessment, assess, mismatch
 from eigenleak.spectra.metrics import Spectra
 from eigenleak.spectra.norms import looks_untrained, weight_metrics
 from eigenleak.spectra.power_law import MIN_EIGENVALUES
 
+logger = logging.getLogger(__name__)
+
 FORMAT_VERSION = 1
 NOTICE = "A screen assumes good faith and only orders the work. It never authorises release."
-_NOT_MODELS = (".md", ".txt", ".yaml", ".yml", ".json", ".csv", ".html", ".pdf", ".png", ".py", ".log", ".data")
+_NOT_MODELS = (".md", ".txt", ".yaml", ".yml", ".json", ".csv", ".html", ".pdf", ".png", ".py", ".log", ".onnx.data")
 File = str | PathLike[str]
 
 
+def _files_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Linked folders are followed, each once."""
+    seen.add(folder.resolve())
+    for path in sorted(folder.glob("[!.]*")):
+        if not path.is_dir():
+            yield path
+        elif path.resolve() not in seen:
+            yield from _files_under(path, seen)
+
+
 def _model_files(paths: Iterable[Path], evidence: dict[Path, ModelEvidence]) -> Iterator[Path]:
-    """In a folder, anything that might be a model is screened, so that none is passed over in silence."""
+    """In a folder, anything that might be a model is screened, and the rest is named."""
     outputs = {
         path.resolve() for given in evidence.values() for path in (given.train_outputs, given.test_outputs) if path
     }
     for path in paths:
-        if not path.is_dir():
-            yield path
-            continue
-        for file in sorted(path.rglob("*")):
-            hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
-            if not (hidden or file.is_dir() or file.suffix.lower() in _NOT_MODELS or file.resolve() in outputs):
+        for file in _files_under(path, set()) if path.is_dir() else [path]:
+            if file != path and (file.name.lower().endswith(_NOT_MODELS) or file.resolve() in outputs):
+                logger.info("Not a model, so not screened: %s", file)
+            else:
                 yield file
 
 
@@ -49,23 +61,26 @@ def _weight_features(checkpoint: Checkpoint) -> dict[str, float] | str:
     """The model as a row of a runs table, or why it is of a family that no calibration covers."""
     if (order := checkpoint.mlp_layers()) is None:
         kinds = {layer.left_out or "" for layer in checkpoint.left_out}
+        kinds |= {f"the operator {name}" for name in checkpoint.other_operators}
         kinds |= {"a convolution" for weight in checkpoint.weights.values() if weight.ndim > 2}
         found = (
             f"it holds {', '.join(sorted(kinds))}" if kinds else "its layers don't form one chain with a hidden layer"
         )
         return f"The calibration covers plain MLPs, and this is not one: {found}. Attack it with a tool for its kind."
     weights = [checkpoint.weights[name] for name in order]
+    if len({len(weight) for weight in weights[:-1]}) > 1:
+        return "The calibration covers MLPs whose hidden layers are equally wide, and this is not one."
     spectra = Spectra.of(dict(zip(order, weights, strict=True)))
     for layer in spectra.layers:
         if layer.left_out and (min(layer.shape) >= MIN_EIGENVALUES or not spectra.analysed):
             return f"Layer {layer.name[:80]!r} can't be analysed ({layer.left_out}). {AUDIT}"
-    if not all(tensor.isfinite().all() for tensor in (*weights, *checkpoint.biases.values())):
+    if not all(tensor.float().isfinite().all() for tensor in (*weights, *checkpoint.biases.values())):
         return "It holds NaN or infinity. Check that this is the final file."
     if looks_untrained(weights, list(checkpoint.biases.values())):
         return "Its weights are those of an untrained network. Check that this is the final file."
     return weight_metrics(weights, spectra) | {
         "depth": len(weights) - 1,
-        "width": max(len(weight) for weight in weights[:-1]),
+        "width": len(weights[0]),
         "parameters": sum(weight.numel() + len(weight) for weight in weights),
         "features": weights[0].shape[1],
         "classes": max(2, len(weights[-1])),
@@ -73,60 +88,79 @@ def _weight_features(checkpoint: Checkpoint) -> dict[str, float] | str:
 
 
 def _tiers(given: ModelEvidence | None) -> dict[str, dict[str, float]]:
-    """The tiers that the evidence opens, from the least informed to the most, with their inputs."""
+    """The tiers that the evidence opens, with their inputs."""
     tiers: dict[str, dict[str, float]] = {"weights": {}}
     if given and given.train_accuracy is not None and given.test_accuracy is not None:
         tiers["accuracies"] = accuracy_metrics(given.train_accuracy, given.test_accuracy)
     if given and given.train_outputs and given.test_outputs:
-        tiers["losses"] = loss_metrics(read_losses(given.train_outputs), read_losses(given.test_outputs))
+        (train, train_accuracy), (test, test_accuracy) = map(read_outputs, (given.train_outputs, given.test_outputs))
+        if np.array_equal(train, test):
+            raise InputError(
+                f"{given.train_outputs} and {given.test_outputs} hold the same outputs. Check the evidence."
+            )
+        if train_accuracy is not None and test_accuracy is not None:
+            tiers["accuracies"] = accuracy_metrics(train_accuracy, test_accuracy)
+        tiers["losses"] = loss_metrics(train, test)
     return tiers
+
+
+def _most_urgent(found: list[Assessment]) -> Assessment:
+    return min(found, key=lambda assessment: VERDICTS.index(assessment.verdict))
 
 
 def _assess(
     checkpoint: Checkpoint, given: ModelEvidence | None, calibration: Calibration, policy: Policy, doubt: str | None
-) -> Assessment:
+) -> tuple[Assessment, bool]:
+    """The assessment, and whether the evidence was refused."""
     features = _weight_features(checkpoint)
     if isinstance(features, str):
-        return Assessment(CANNOT_ASSESS, features)
+        return Assessment(CANNOT_ASSESS, features), False
     if checkpoint.flags:
         doubt = "the file carries more than a model."
+    try:
+        tiers, fault = _tiers(given), ""
+    except InputError as error:
+        tiers, fault = _tiers(None), str(error)
+        doubt = "its evidence was refused."
     found = [
-        assess(calibration, policy, tier, pd.DataFrame([features | more]), doubt)[0]
-        for tier, more in _tiers(given).items()
+        assess(calibration, policy, tier, pd.DataFrame([features | more]), doubt)[0] for tier, more in tiers.items()
     ]
-    if given and given.measured:
-        return found[-1]
-    most_urgent = min(found, key=lambda assessment: VERDICTS.index(assessment.verdict))  # the weights' own, in a tie
-    if len(found) == 1:
-        return most_urgent
-    return replace(
-        most_urgent,
-        reason=f"{most_urgent.reason} Its accuracies or losses are self-reported, and can only raise its priority.",
-    )
+    if given and given.measured and all(assessment.predicted for assessment in found):
+        # The calibration chooses the tier, not this model's figures: the best of several tries would miss more often.
+        chosen, remark = (
+            min(zip(tiers, found, strict=True), key=lambda each: calibration.spread(each[0], policy.figure))[1],
+            fault,
+        )
+    elif given and not given.measured and len(found) > 1:
+        chosen, remark = (
+            _most_urgent(found),
+            "Its accuracies or losses are self-reported, and can only raise its priority.",
+        )
+    else:
+        chosen, remark = _most_urgent(found), fault
+    return replace(chosen, reason=f"{chosen.reason} {remark}".strip()), bool(fault)
 
 
 def _screen(
     file: Path, given: ModelEvidence | None, calibration: Calibration, policy: Policy, doubt: str | None
 ) -> dict[str, Any]:
-    flags, refused = [], False
+    flags = []
     try:
         checkpoint = read_checkpoint(file)
         flags = checkpoint.flags
-        assessment = _assess(checkpoint, given, calibration, policy, doubt)
+        assessment, refused = _assess(checkpoint, given, calibration, policy, doubt)
     except InputError as error:
         assessment, refused = Assessment(CANNOT_ASSESS, str(error)), not isinstance(error, ForeignModelError)
     warning = f" It may hold training rows: {'; '.join(flags)}. Ask for the bare weights." if flags else ""
-    return (
-        {"format_version": FORMAT_VERSION, "file": str(file)}
-        | vars(assessment)
-        | {
-            "reason": assessment.reason + warning,
-            "self_reported": bool(given and not given.measured),
-            "flags": flags,
-            "refused": refused,
-            "policy": policy.model_dump(),
-        }
-    )
+    return {
+        "format_version": FORMAT_VERSION,
+        "file": str(file),
+        **vars(replace(assessment, reason=assessment.reason + warning)),
+        "self_reported": bool(given and not given.measured),
+        "flags": flags,
+        "refused": refused,
+        "policy": policy.model_dump(),
+    }
 
 
 def _read_evidence(file: File | None) -> dict[Path, ModelEvidence]:

@@ -55,7 +55,7 @@ def assess(
     """`models` has the columns of a runs table. `doubt` is anything else that rules out `lower-priority`."""
     predictions = {figure: calibration.predict(tier, figure, models).tolist() for figure in FIGURES}
     outside = calibration.outside(tier, models)
-    more = "Measure its losses for a closer prediction, or run `eigenleak audit`." if tier != "losses" else AUDIT
+    more = "Measure its accuracies for a closer prediction, or run `eigenleak audit`." if tier == "weights" else AUDIT
     if not doubt and not calibration.tiers[tier][policy.figure].skill.beats_baselines:
         doubt = f"the {tier} tier did not beat a constant and model size on held-out models. {more}"
 

@@ -1,6 +1,7 @@
 """The four spectral metrics of each layer, and their means over a model."""
 
 import math
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,8 @@ from scipy.special import logsumexp
 from torch import Tensor
 
 from eigenleak.spectra.power_law import MIN_EIGENVALUES, THRESHOLD, PowerLaw, fit_power_law
+
+_solver = threading.Lock()  # torch loads its CUDA solvers on first use, and not safely from two threads
 
 FORMAT_VERSION = 1
 METRICS = ("alpha", "log_alpha_norm", "log_spectral_norm", "stable_rank")
@@ -26,7 +29,8 @@ def eigenvalues(weight: Tensor) -> np.ndarray:
     if matrices.shape[1] > matrices.shape[2]:
         matrices = matrices.mT
     if matrices.is_cuda:
-        values = torch.linalg.eigvalsh(matrices @ matrices.mT).cpu().numpy()
+        with _solver:
+            values = torch.linalg.eigvalsh(matrices @ matrices.mT).cpu().numpy()
     else:  # NumPy sees that the product is symmetric, and computes half of it
         values = np.stack([np.linalg.eigvalsh(matrix @ matrix.T) for matrix in matrices.numpy()])
     return np.sort(values.ravel()).clip(min=0) / (2 if weight.ndim > 2 else 1)
@@ -47,7 +51,7 @@ def measure_layer(name: str, weight: Tensor) -> Layer:
     shape = tuple(weight.shape)
     if min(shape[:2]) * math.prod(shape[2:]) < MIN_EIGENVALUES:
         return Layer(name, shape, f"fewer than {MIN_EIGENVALUES} eigenvalues")
-    if not weight.isfinite().all():
+    if not weight.float().isfinite().all():
         return Layer(name, shape, "holds NaN or infinity")
     values = eigenvalues(weight)
     if (fit := fit_power_law(values)) is None:

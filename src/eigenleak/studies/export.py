@@ -7,10 +7,10 @@ from eigenleak.analysis.report import write_report
 from eigenleak.errors import InputError
 from eigenleak.reports import replacing_folder, write_csv
 from eigenleak.reports.folder import MANIFEST, read_manifest
+from eigenleak.studies.audit import REPORT_FILES
 from eigenleak.tracking.store import open_store
 from eigenleak.tracking.table import runs_table
 
-_AUDIT_FILES = ("audit.html", "audit.json", "sacroml.json", "sacroml.pdf")
 _RECEIPT = "export.txt"
 
 
@@ -47,7 +47,7 @@ def export_experiment(experiment: str, out: str | PathLike[str], *, tracking_uri
         latest = {run.tags["weights_sha256"]: run for run in sorted(reports, key=lambda run: run.started)}
         for number, run in enumerate(latest.values(), 1):
             (folder := staged / f"audit-{number}").mkdir()
-            for name in set(_AUDIT_FILES).intersection(run.artefact_names()):
+            for name in set(REPORT_FILES).intersection(run.artefact_names()):
                 (folder / name).write_bytes(run.read(name))
         files = sorted(file.relative_to(staged) for file in staged.rglob("*") if file.is_file())
         note = "Reports and model-level tables. They hold no record, per-record score, split or weight.\n\n"

@@ -95,10 +95,11 @@ def _train_chunk(engine: Engine, members: list[Member], stack_size: int, progres
     with worker_pool(len(engine.devices)) as pool:
         stacks = list(pool.map(engine.stack, groups, cycle(engine.devices)))
         module = CohortModule(stacks, recipe.epochs, pool, progress)
-        fit(module, _Slices(rows, span), recipe.epochs, engine.devices[0].type)
-        finished = [member for stack in pool.map(results, stacks, module.loss_sums) for member in stack]
-    stacks.clear()  # the Trainer and the module refer to each other, so they would hold the memory until a collection
-    return finished
+        try:
+            fit(module, _Slices(rows, span), recipe.epochs, engine.devices[0].type)
+            return [member for stack in pool.map(results, stacks, module.loss_sums) for member in stack]
+        finally:
+            stacks.clear()  # the Trainer and the module refer to each other, and would keep them until a collection
 
 
 @dataclass(frozen=True)

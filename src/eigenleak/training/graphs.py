@@ -15,11 +15,11 @@ class Replayed:
     `work` must leave its results in tensors that outlive it, and never wait for the device.
     """
 
-    def __init__(self, work: Callable[[Tensor], None]):
-        self._work = work
+    def __init__(self) -> None:
         self._record: tuple[torch.cuda.CUDAGraph, Tensor] | None = None
 
-    def __call__(self, argument: Tensor) -> None:
+    def run(self, work: Callable[[Tensor], None], argument: Tensor) -> None:
+        """`work` is not kept: a reference back to its owner would hold the GPU's memory until a collection."""
         with torch.cuda.device(argument.device):
             if self._record:
                 graph, slot = self._record
@@ -30,8 +30,8 @@ class Replayed:
             # The warm-up that capture needs is this call's real work: capture itself executes nothing.
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):
-                self._work(slot)
+                work(slot)
             torch.cuda.current_stream().wait_stream(stream)
             with _capturing, torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-                self._work(slot)
+                work(slot)
             self._record = graph, slot

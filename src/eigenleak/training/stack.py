@@ -43,14 +43,17 @@ class TorchStack:
         ]
         self._bias_momentum = torch.zeros_like(self._bias)
         self._loss = features.new_zeros(len(members), dtype=torch.float64)
-        self._full_window = Replayed(self._window) if features.is_cuda else self._window
+        self._graph = Replayed() if features.is_cuda else None
 
     @torch.no_grad()
     def train(self, orders: np.ndarray) -> np.ndarray:
         self._loss.zero_()
         size = WINDOW * self._recipe.batch_size
         for rows in torch.from_numpy(orders).to(self._features.device).split(size, dim=1):
-            (self._full_window if rows.shape[1] == size else self._window)(rows)
+            if self._graph and rows.shape[1] == size:
+                self._graph.run(self._window, rows)
+            else:
+                self._window(rows)
         return self._loss.cpu().numpy().copy()
 
     def _window(self, rows: Tensor) -> None:

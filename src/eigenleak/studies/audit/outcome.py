@@ -9,7 +9,7 @@ from eigenleak.leakage.intervals import Interval
 OVER, NOT_SHOWN, INCONCLUSIVE = "over-limit", "not-shown-over-limit", "inconclusive"
 ATTACKS = ("robust", "scaled", "rmia", "loss")
 SHADOWS_A_SIDE, COVERED_SHARE = 4, 0.95
-_EXCESS_OVERLAP = 0.05
+_DUPLICATES = 0.05
 WORDING = {
     "train_accuracy": "training accuracy",
     "test_accuracy": "test accuracy",
@@ -39,9 +39,9 @@ class SplitChecks:
         return self.blind_auc is not None and self.blind_auc.low > CONFOUNDED_AUC
 
     @property
-    def overlapping(self) -> bool:
-        """More test rows are training rows than the data's own duplicates explain."""
-        return self.test_in_train > self.train_repeated + _EXCESS_OVERLAP
+    def duplicated(self) -> bool:
+        """A shadow that trains on one copy of a row is no OUT shadow for the other, so every attack reads low."""
+        return max(self.test_in_train, self.train_repeated) > _DUPLICATES
 
 
 @dataclass(frozen=True)
@@ -74,10 +74,11 @@ def _doubts(found: Findings) -> list[str]:
             "attack on "
             "this model. Ask for a model trained on a random split."
         )
-    if found.split.overlapping:
+    if found.split.duplicated:
         doubts.append(
-            f"{found.split.test_in_train:.0%} of the test rows are also training rows, so they are not true "
-            "non-members. Remove them."
+            f"{found.split.test_in_train:.0%} of the test rows are also training rows, and "
+            f"{found.split.train_repeated:.0%} of the training rows repeat. That blurs who is a member, and the "
+            "attacks may understate the leakage. Ask for a model trained without the duplicates."
         )
     if not found.attacks:
         return [*doubts, "The shadows diverged, so nothing was measured. Check the recipe under `train`."]

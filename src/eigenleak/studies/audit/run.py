@@ -24,7 +24,7 @@ from eigenleak.leakage.scoring import METHOD_VERSION
 from eigenleak.leakage.signals import Signals
 from eigenleak.reports import render, replacing_folder, write_csv
 from eigenleak.studies.attack import usable_signals
-from eigenleak.studies.audit import outcome
+from eigenleak.studies.audit import REPORT_FILES, outcome
 from eigenleak.studies.audit.exposure import most_exposed, risk_by_class
 from eigenleak.studies.audit.outcome import AttackResult, Findings, SplitChecks
 from eigenleak.studies.audit.submission import Submission, read_submission
@@ -47,7 +47,7 @@ def _split_checks(config: AuditConfig, submission: Submission) -> SplitChecks | 
     if config.dataset.refit or len(data.labels) - data.members < 2:
         return None
     test_in_train, train_repeated = overlap(data.features, data.members)
-    if test_in_train == 1 and train_repeated < 0.5:
+    if test_in_train == 1:
         return None
     return SplitChecks(model_blind_auc(data.features, data.labels, data.members), test_in_train, train_repeated)
 
@@ -57,7 +57,7 @@ def _attack(
 ) -> tuple[StoredRun, Signals | None]:
     """The submitted model is stored as the cohort's target, so the sweep's machinery trains only the shadows."""
     devices, settings = available_devices(), Settings(**config.train.model_dump(), seed=config.seed)
-    tags = {"origin": "audit", "grid_axes": "", "confounded": "yes" * (split.confounded or split.overlapping)}
+    tags = {"origin": "audit", "grid_axes": "", "confounded": "yes" * (split.confounded or split.duplicated)}
     cohort = Cohort.of(settings, lambda: submission.dataset, devices[0], f"submitted {settings.model}", tags)
     identity = digest(
         cohort.identity, fingerprint(*(tensor.numpy() for layer in submission.model.layers for tensor in layer))
@@ -113,6 +113,8 @@ def _summary(config: AuditConfig, submission: Submission, found: Findings) -> di
         },
         "match": [vars(comparison) | {"matches": comparison.matches} for comparison in found.comparisons],
         "model_blind_auc": found.split.blind_auc._asdict() if found.split and found.split.blind_auc else None,
+        "duplicates": found.split
+        and {"test_in_train": found.split.test_in_train, "train_repeated": found.split.train_repeated},
         "inputs": {role: {"file": name, "sha256": sha256} for role, (name, sha256) in submission.hashes.items()},
         **dict.fromkeys(("shadows", "strongest", "classes", "crosscheck")),
     }
@@ -133,7 +135,10 @@ def run_audit(
     submission = read_submission(config, Path(file))
     folder = Path(out or Path("reports", re.sub(r"[^\w-]+", "_", config.name)))
     found = Findings(_split_checks(config, submission), flags=submission.flags)
-    with replacing_folder(folder) as staged, open_store(tracking_uri, create=True) as store:
+    with (
+        replacing_folder(folder, [*REPORT_FILES, *[EXPOSED] * exposed_records]) as staged,
+        open_store(tracking_uri, create=True) as store,
+    ):
         target, signals = _attack(store, config, submission, found.split) if found.split else (None, None)
         if target and signals:
             found = _findings(found, target, signals, config)
