@@ -1,6 +1,7 @@
 """Calibrate on real cohorts, trained here on noisy digits, and screen models of other configurations."""
 
 import json
+import re
 import shutil
 from itertools import product
 from pathlib import Path
@@ -146,6 +147,7 @@ def test_self_reported_figures_can_raise_a_verdict_but_never_lower_it(screen, wo
     assert "self-reported" in result["reason"]
 
     edit_calibration(workspace, lambda whole, fit: [line.update(half_width=0) for line in fit["lines"].values()])
+    edit_calibration(workspace, lambda whole, fit: fit["skill"].update(beats_baselines=True))
     assert screen("tight.pt")["verdict"] == "lower-priority"
     assert screen("tight.pt", "leaky", measured=False)["verdict"] != "lower-priority"
 
@@ -236,7 +238,7 @@ def test_a_batch_is_ranked_goes_on_past_bad_files_and_keeps_names_as_text(screen
     page = (workspace / "page.html").read_text()
     assert "<script>" not in page
     assert "never authorises release" in page
-    assert " safe" not in page.lower()
+    assert not re.search(r"\bsafe\b", page.lower())
     assert cli("screen", folder / "cut.pt").status == 2
 
 

@@ -1,6 +1,7 @@
 """A calibration: what it holds, its JSON file, and what it predicts."""
 
 import json
+from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 from typing import Self
@@ -95,8 +96,14 @@ class Calibration(Section):
         value, low, high = np.transpose([line.predict(models) for line in predictor.lines.values()])
         return from_scale(np.column_stack([value.max(1), low.min(1), high.max(1)]), figure, predictor.offset)
 
-    def spread(self, tier: str, figure: str) -> float:
-        return max(line.half_width for line in self.tiers[tier][figure].lines.values())
+    def best_tier(self, tiers: Iterable[str], figure: str) -> str:
+        """The one with the narrowest intervals, among those that beat the baselines if any does."""
+
+        def weakness(tier: str) -> tuple[bool, float]:
+            predictor = self.tiers[tier][figure]
+            return not predictor.skill.beats_baselines, max(line.half_width for line in predictor.lines.values())
+
+        return min(tiers, key=weakness)
 
     def outside(self, tier: str, models: pd.DataFrame) -> pd.DataFrame:
         """Whether each model lies outside each range that the tier can check."""

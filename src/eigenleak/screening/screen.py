@@ -104,10 +104,6 @@ def _tiers(given: ModelEvidence | None) -> dict[str, dict[str, float]]:
     return tiers
 
 
-def _most_urgent(found: list[Assessment]) -> Assessment:
-    return min(found, key=lambda assessment: VERDICTS.index(assessment.verdict))
-
-
 def _assess(
     checkpoint: Checkpoint, given: ModelEvidence | None, calibration: Calibration, policy: Policy, doubt: str | None
 ) -> tuple[Assessment, bool]:
@@ -122,22 +118,16 @@ def _assess(
     except InputError as error:
         tiers, fault = _tiers(None), str(error)
         doubt = "its evidence was refused."
-    found = [
-        assess(calibration, policy, tier, pd.DataFrame([features | more]), doubt)[0] for tier, more in tiers.items()
-    ]
-    if given and given.measured and all(assessment.predicted for assessment in found):
+    found = {
+        tier: assess(calibration, policy, tier, pd.DataFrame([features | more]), doubt)[0]
+        for tier, more in tiers.items()
+    }
+    chosen, remark = min(found.values(), key=lambda assessment: VERDICTS.index(assessment.verdict)), fault
+    if given and given.measured and all(assessment.predicted for assessment in found.values()):
         # The calibration chooses the tier, not this model's figures: the best of several tries would miss more often.
-        chosen, remark = (
-            min(zip(tiers, found, strict=True), key=lambda each: calibration.spread(each[0], policy.figure))[1],
-            fault,
-        )
+        chosen = found[calibration.best_tier(found, policy.figure)]
     elif given and not given.measured and len(found) > 1:
-        chosen, remark = (
-            _most_urgent(found),
-            "Its accuracies or losses are self-reported, and can only raise its priority.",
-        )
-    else:
-        chosen, remark = _most_urgent(found), fault
+        remark = "Its accuracies or losses are self-reported, and can only raise its priority."
     return replace(chosen, reason=f"{chosen.reason} {remark}".strip()), bool(fault)
 
 
