@@ -9,7 +9,7 @@ import pandas as pd
 from eigenleak.data.records import fold_case
 from eigenleak.errors import InputError
 
-_MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", ".", "-")
+_MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", ".", "-", "#div/0!", "#value!", "#ref!", "#num!")
 _GROUPING = r"[\s'\u2019]"
 _NOTATIONS = {
     ".": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?(e[-+]?\d+)?"),
@@ -89,7 +89,7 @@ def type_columns(
             column = bare[at].str.replace("," if decimal == "." else ".", "").str.replace(",", ".").astype(float)
         elif (dated := texts[at].str.fullmatch(_DATE)).all():
             column = _dates(texts[at], column.name, day_first)
-        elif texts[at][usual := max(fits, dated, key=sum)].nunique() > 10:
+        elif texts[at][usual := max(fits, dated, key=sum)].nunique() > (3 if usual.mean() > 0.8 else 10):
             raise InputError(
                 f"column {column.name!r} holds numbers or dates, but not in data row {usual.idxmin() + 1}. "
                 "Correct the cell, list its text under `missing`, or list the column under `categorical` or `drop`."

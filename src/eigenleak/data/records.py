@@ -54,8 +54,9 @@ def check_size(name: str, rows: int, features: int) -> None:
 
 
 def fold_case(text: pd.Series) -> pd.Series:
-    """Yes and yes are one word, but the codes A and a may be two."""
-    return text.where(text.str.len() < 2, text.str.casefold())
+    """Yes, yes and "yes." are one word in any Unicode form, but the codes A and a may be two."""
+    text = text.str.normalize("NFKC")
+    return text.where(text.str.len() < 2, text.str.casefold().str.removesuffix("."))
 
 
 def label_text(column: pd.Series) -> pd.Series:
