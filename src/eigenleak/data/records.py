@@ -61,7 +61,14 @@ def fold_case(text: pd.Series) -> pd.Series:
 
 def label_text(column: pd.Series) -> pd.Series:
     """One spelling a class: spaces are trimmed, and 1, 1.0 and "01" agree where every label is a number."""
-    text = column.astype(object).where(column.notna(), "").astype(str).str.strip().reset_index(drop=True)
+    text = (
+        column.astype(object)
+        .where(column.notna(), "")
+        .astype(str)
+        .str.normalize("NFKC")
+        .str.strip()
+        .reset_index(drop=True)
+    )
     missing = text.isin(["", "?"])
     absent = missing | text.str.lower().isin(["na", "n/a", "nan", "null"])
     numbers = pd.to_numeric(text.where(~absent).str.replace(",", "."), errors="coerce")
