@@ -20,19 +20,24 @@ class Finished(NamedTuple):
     output: str
 
 
+# Linux starts a process's peak memory at its parent's, so a small process in between does the measuring.
+_MEASURE = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+sys.exit(status)
+"""
+
+
 def run(folder: Path, *command: object) -> Finished:
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)}
     environment.pop("MLFLOW_TRACKING_URI", None)
     started = time.perf_counter()
-    with (folder / "stderr.txt").open("w") as errors:
-        process = subprocess.Popen(
-            list(map(str, command)), cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=errors, text=True
-        )
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError((folder / "stderr.txt").read_text())
-    return Finished(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9, output)
+    arguments = [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
+    done = subprocess.run(arguments, cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return Finished(time.perf_counter() - started, int(done.stderr.split()[-1]) * 1024 / 1e9, done.stdout)
 
 
 def noisy_table(rows: int, inputs: int = 32, classes: int = 5) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from eigenleak.training.stack import WINDOW
 START_UP = 14.0
 _PER_COHORT, _PER_MODEL, _PER_EPOCH, _PER_SIGNAL = 0.8, 0.055, 1e-4, 2.5e-6
 _CROSSCHECK, _CROSSCHECK_PER_RECORD = 0.8, 6e-4
+_LIBRARIES_BYTES = 1_200_000_000
 _PROBE_SECONDS, _PROBE_ROWS = 0.3, 4096
 
 
@@ -108,4 +109,4 @@ def probe(work: Work, devices: list[torch.device]) -> Probe:
         seconds = 1 / sum(pool.map(pace, stacks))
         spectra = _spectra_seconds(recipe, devices[0])
     data, scoring = 5 * work.pool * recipe.widths[0], 300 * work.pool * (work.wanted.shadows + 1)
-    return Probe(seconds, spectra, 10**9 + data + max(chunking.chunk * engine.bytes_per_member, scoring))
+    return Probe(seconds, spectra, _LIBRARIES_BYTES + data + max(chunking.chunk * engine.bytes_per_member, scoring))
