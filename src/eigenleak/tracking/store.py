@@ -97,7 +97,6 @@ class Store:
                 self._file
                 and self._file.parent / database.ARTEFACTS / f"{database.FOLDER_PREFIX}{uuid.uuid4().hex[:12]}"
             )
-            # The kind opens the UI on its table of runs, not on its pages for LLM traces.
             tags = {"format_version": str(FORMAT_VERSION), "mlflow.experimentKind": "custom_model_development"}
             return self._client.create_experiment(name, folder.as_uri() if folder else None, tags)
 
