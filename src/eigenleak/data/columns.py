@@ -22,7 +22,7 @@ _DATE = re.compile(
 
 
 def _cleaned(column: pd.Series, missing: Collection[str]) -> pd.Series:
-    if column.dropna().head().map(pd.api.types.is_list_like).any():
+    if any(map(pd.api.types.is_list_like, column.dropna().head())):
         raise InputError(f"column {column.name!r} holds lists. Give each value a column, or list it under `drop`.")
     text = fold_case(column.dropna().astype(str).str.strip())
     text = text[~text.str.casefold().isin([*_MISSING, *(word.casefold() for word in missing)])]
