@@ -72,6 +72,8 @@ class Calibration(Section):
     classes: int | None
     cohorts: int
     models: int
+    shadows: int
+    """The fewest that a cohort was attacked with."""
     coverage: float
     held_out: str
     """What `skill` held out: architectures, or cohorts."""

@@ -166,6 +166,7 @@ def fit_calibration(models: pd.DataFrame, attack: str) -> Calibration:
         classes=classes_seen,
         cohorts=len(names),
         models=len(models),
+        shadows=models["shadows_used"].min(),
         coverage=coverage,
         held_out=held_out,
         ranges=_ranges(models),
