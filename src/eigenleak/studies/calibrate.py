@@ -20,5 +20,5 @@ def build_calibration(
     """Learn to predict `attack`'s figures from experiments or runs tables. Writes JSON to `out`, and returns it."""
     runs = load_sources([experiments] if isinstance(experiments, str) else experiments, tracking_uri)
     calibration = fit_calibration(usable_models(runs, attack), attack)
-    write_file(Path(out), calibration.model_dump_json(indent=1).encode() + b"\n", ".json")
+    write_file(Path(out), calibration.model_dump_json(indent=1).encode() + b"\n")
     return calibration.model_dump(mode="json")
