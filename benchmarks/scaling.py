@@ -60,7 +60,7 @@ def memory(folder: Path) -> None:
 
 def estimate(folder: Path) -> None:
     grid = {"model": ["mlp-2x64", "mlp-3x256", "mlp-2x512"], "learning_rate": [0.001, 0.01]}
-    file = _sweep(folder, "estimate", 5000, shadows=16, train={"epochs": 60}, grid=grid)
+    file = _sweep(folder, "estimate", 5000, shadows=16, train={"epochs": 35}, grid=grid)
     print("\n" + run(folder, PROGRAM, "sweep", file, "--dry-run").output.splitlines()[-1])
     done = run(folder, PROGRAM, "sweep", file)
     disk = sum(path.stat().st_size for path in (folder / "mlflow.db", *(folder / "mlruns").rglob("*")))

@@ -2,6 +2,7 @@
 
 import argparse
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
@@ -14,7 +15,7 @@ from benchmarks import peers
 from benchmarks.output import print_header, print_machine, print_row
 from eigenleak.training.cohort import train_cohort
 from eigenleak.training.engine import Engine
-from eigenleak.training.hardware import available_devices, native_precision
+from eigenleak.training.hardware import available_devices, native_precision, worker_pool
 from eigenleak.training.plain import PlainModule
 from eigenleak.training.recipe import Member, Recipe
 from eigenleak.training.trainer import fit
@@ -93,18 +94,17 @@ def lightning(recipe: Recipe, x: torch.Tensor, y: torch.Tensor) -> Callable[[Sto
 
 
 def peak_flops(precision: str) -> float:
-    """The best large matrix product of torch and, for float32 on a CPU, of NumPy."""
-    size, dtype = (8192 if ON_GPU else 2048), (torch.bfloat16 if precision == "bf16" else torch.float32)
-    matrix = torch.randn(size, size, device=DEVICES[0], dtype=dtype)
-    operands = [matrix] + ([matrix.numpy()] if not ON_GPU and precision == "float32" else [])
+    """Each worker's fastest large matrix product, by torch or NumPy, with all workers busy; summed over them."""
+    size, dtype = (8192 if ON_GPU else 1536), (torch.bfloat16 if precision == "bf16" else torch.float32)
 
-    def products(a: torch.Tensor | np.ndarray) -> Iterator[int]:
-        while True:
-            float((a @ a)[0, 0])
-            yield 1
+    def best(device: torch.device) -> float:
+        matrix = torch.randn(size, size, device=device, dtype=dtype)
+        operands = [matrix] + ([matrix.numpy()] if not ON_GPU and precision == "float32" else [])
+        times = [timeit.repeat(lambda a=a: float((a @ a)[0, 0]), number=1, repeat=15) for a in operands]
+        return 2 * size**3 / np.min(times)
 
-    fastest = min(per_step(loop(products(a)), 0.5) for a in operands for _ in range(3))
-    return 2 * size**3 / fastest * (len(DEVICES) if ON_GPU else 1)
+    with worker_pool(len(DEVICES)) as pool:
+        return sum(pool.map(best, DEVICES))
 
 
 def compare(shape: tuple[int, int, int], precision: str, peak: float, seconds: float, rounds: int) -> None:
@@ -134,7 +134,7 @@ def project(precision: str, seconds: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=1.0, help="for each timing")
+    parser.add_argument("--seconds", type=float, default=0.6, help="for each timing")
     parser.add_argument("--rounds", type=int, default=3, help="timings of each kind; the median is shown")
     parser.add_argument("--project", action="store_true", help="also project both of the paper's sweeps")
     options, precision = parser.parse_args(), native_precision(DEVICES[0])
