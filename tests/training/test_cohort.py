@@ -52,8 +52,8 @@ def assert_moves_like_float32(trained, recipe, member, features, labels):
 @pytest.fixture(params=["kernel", "torch"])
 def engine(request, monkeypatch):
     if request.param == "torch":
-        monkeypatch.setattr(engines, "load_kernel", lambda: None)
-    elif kernel.load_kernel() is None:
+        monkeypatch.setattr(engines, "load_kernel", lambda _: None)
+    elif kernel.load_kernel("float32") is None:
         pytest.skip("no C compiler")
 
 
@@ -86,7 +86,7 @@ def test_a_member_is_the_same_alone_in_company_and_in_chunks(engine, precision, 
     together = train(recipe, features, labels, members)
     (alone,) = train(recipe, features, labels, members[3:4], [CPU])
     # A library may pick another product for another stack size, which changes the rounding.
-    rounding = 0.1 if precision == "bf16" else 0 if engines.load_kernel() else 1e-4
+    rounding = 0 if engines.load_kernel(precision) else 0.1 if precision == "bf16" else 1e-4
     np.testing.assert_allclose(alone.logits, together[3].logits, atol=rounding, rtol=0)
 
     small = Engine(recipe, features, labels, [CPU])
@@ -126,7 +126,7 @@ def test_a_learning_rate_of_1000_diverges(engine):
     assert all(member.diverged for member in train(recipe, *problem(recipe)))
 
 
-def test_bf16_keeps_float32_master_weights_close_to_float32_training():
+def test_bf16_keeps_float32_master_weights_close_to_float32_training(engine):
     recipe = replace(RECIPE, precision="bf16")
     features, labels, members = problem(recipe)
     trained = train(recipe, features, labels, members)[0]
@@ -134,6 +134,17 @@ def test_bf16_keeps_float32_master_weights_close_to_float32_training():
     assert weight.dtype == torch.float32
     assert (weight != weight.bfloat16()).float().mean() > 0.9
     assert_moves_like_float32(trained, recipe, members[0], features, labels)
+
+
+@pytest.mark.parametrize("batch_size", [7, 32, 100])
+def test_paired_and_single_bf16_products_take_the_same_step(monkeypatch, batch_size):
+    recipe, steps = replace(RECIPE, precision="bf16", epochs=1, batch_size=batch_size), []
+    features, labels, (member,) = problem(recipe, members=1, rows=batch_size)
+    monkeypatch.setattr(engines, "load_kernel", kernel.load_kernel.__wrapped__)
+    for flag in ("-U__SSE4A__", "-D__SSE4A__"):
+        monkeypatch.setenv("CC", f"cc {flag}")
+        steps.append(train(recipe, features, labels, [member])[0].layers)
+    torch.testing.assert_close(*steps, atol=2e-5, rtol=0)
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-12), (torch.bfloat16, 0.003)])

@@ -41,7 +41,7 @@ class Engine:
     def __init__(self, recipe: Recipe, features: np.ndarray, labels: np.ndarray, devices: list[torch.device]):
         self.recipe, self.features, self.labels, self.devices = recipe, features, labels, devices
         self._on_gpu = devices[0].type == "cuda"
-        self._kernel = None if self._on_gpu or recipe.precision == "bf16" else load_kernel()
+        self._kernel = None if self._on_gpu else load_kernel(recipe.precision)
         self.name = "kernel" if self._kernel else "torch"
         dtype = torch.bfloat16 if recipe.precision == "bf16" else torch.float32
         self._resident = {

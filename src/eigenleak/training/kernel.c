@@ -1,4 +1,4 @@
-/* One epoch of momentum SGD for one ReLU MLP with cross-entropy, in float32 on one core.
+/* One epoch of momentum SGD for one ReLU MLP with cross-entropy, on one core.
  *
  * Every operand is a sequence of rows of 32 floats, so one register-tiled product serves the forward pass, the
  * backward pass and the gradient, and the weights stream through the cache in the order in which they are stored:
@@ -7,6 +7,9 @@
  *   activations, errors per layer [block of 32 records][unit][32]
  *
  * The gradient never reaches memory: it goes from the registers into the momentum and the weights.
+ *
+ * With -DBF16 the operands of each product are rounded to bf16, and all else stays float32. Where it pays, values
+ * k and k + 16 of each 32 share a word, and one instruction multiplies both.
  */
 #include <math.h>
 #include <stdint.h>
@@ -29,19 +32,30 @@ enum { ROW = 32, VECS = ROW / LANES, STRIP = 64 /* outputs whose weights and err
 
 typedef float vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int32_t mask __attribute__((vector_size(4 * LANES)));
+typedef uint32_t bits __attribute__((vector_size(4 * LANES)));
 typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
 typedef struct { float rate, momentum, decay; } Recipe;
 typedef struct { int64_t inputs, outputs; float *w, *m, *a, *error; } Layer;
 
+/* AMD's cores, the only ones with SSE4a, multiply pairs of bf16 at twice the rate of float32; Intel's at half of it. */
+#if defined(BF16) && defined(__AVX512BF16__) && defined(__SSE4A__)
+enum { WORDS = ROW / 2 };
+#define INSTRUCTION "vdpbf16ps"
+#else
+enum { WORDS = ROW }; /* that hold 32 terms of a sum */
+#define INSTRUCTION "vfmadd231ps"
+#endif
+
 /* Left to itself GCC reorders these and spills the accumulators, which costs a third of the speed. */
 #ifdef __FMA__
 #define MULTIPLY_ADD(sum, a, b) do { vec s = sum; \
-    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(s) : "v"(a), "v"(b) : "memory"); sum = s; } while (0)
+    __asm__ volatile(INSTRUCTION " %2, %1, %0" : "+v"(s) : "v"(a), "v"(b) : "memory"); sum = s; } while (0)
 #else
 #define MULTIPLY_ADD(sum, a, b) sum += a * b
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+#define ALIGNED __attribute__((aligned(64)))
 #define UNROLL _Pragma("GCC unroll 16")
 #define EACH(rows) UNROLL for (int r = 0; r < (rows); r++) UNROLL for (int v = 0; v < VECS; v++)
 #define AT(rows) ((vec *)(rows))[r * VECS + v]
@@ -53,6 +67,28 @@ typedef struct { int64_t inputs, outputs; float *w, *m, *a, *error; } Layer;
 
 INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 INLINE int64_t padded(int64_t n) { return (n + ROW - 1) / ROW * ROW; }
+
+#ifdef BF16
+INLINE bits rounded(vec x) { return ((bits)x + 0x8000) & 0xffff0000; }
+INLINE vec word(vec a, vec b) { return (vec)((int)WORDS == ROW ? rounded(a) : rounded(b) | rounded(a) >> 16); }
+
+/* An operand whose sum runs along each row, or down the rows. `to` may be `from`. */
+INLINE const float *along(float *to, const float *from, int64_t rows) {
+    for (int64_t r = 0; r < rows; r++)
+        UNROLL for (int v = 0; v < WORDS / LANES; v++) AT(to) = word(AT(from), AT(from + WORDS % ROW));
+    return to;
+}
+
+INLINE const float *down(float *to, const float *from, int64_t rows) {
+    for (int64_t r = 0; r < rows; r++)
+        UNROLL for (int v = 0; v < VECS; v++)
+            if (r % ROW < WORDS) AT(to) = word(AT(from), r + WORDS < rows ? AT(from + WORDS * ROW) : (vec){0});
+    return to;
+}
+#else
+INLINE const float *along(float *to, const float *from, int64_t rows) { return from; }
+INLINE const float *down(float *to, const float *from, int64_t rows) { return from; }
+#endif
 
 INLINE void outer(int rows, vec sum[][VECS], const float *scalars, int by_row, const float *row) {
     vec spread[TILE];
@@ -67,9 +103,9 @@ INLINE void outer(int rows, vec sum[][VECS], const float *scalars, int by_row, c
 INLINE void product(int rows, vec sum[][VECS], const float *scalars, int by_row, int by_k, const float *matrix,
                     int64_t depth) {
     for (; depth >= ROW; depth -= ROW, scalars += ROW * by_k, matrix += ROW * ROW)
-        _Pragma("GCC unroll 8") for (int k = 0; k < ROW; k++)
+        _Pragma("GCC unroll 8") for (int k = 0; k < WORDS; k++)
             outer(rows, sum, scalars + k * by_k, by_row, matrix + k * ROW);
-    for (int k = 0; k < depth; k++) outer(rows, sum, scalars + k * by_k, by_row, matrix + k * ROW);
+    for (int k = 0; k < least(depth, WORDS); k++) outer(rows, sum, scalars + k * by_k, by_row, matrix + k * ROW);
 }
 
 INLINE void prefetch(const float *from, int rows) {
@@ -122,32 +158,40 @@ INLINE void rectify(float *values, const float *gate, int64_t units) {
 static void forward(const Layer *layer, const float *in, float *out) {
     int64_t inputs = layer->inputs, outputs = layer->outputs;
     const float *bias = layer->w + padded(inputs) * outputs;
+    ALIGNED float panel[ROW * ROW], tile[TILE * ROW];
     for (int64_t o = 0; o < outputs; o++)
         for (int b = 0; b < ROW; b++) out[o * ROW + b] = bias[o];
     for (int64_t p = 0; p < inputs; p += ROW) {
-        const float *w = layer->w + p * outputs;
+        const float *w = layer->w + p * outputs, *x = down(panel, in + p * ROW, ROW);
         TILED(outputs, (prefetch(w + (i + STRIP) * ROW, rows),
-                        accumulate(rows, out + i * ROW, w + i * ROW, ROW, 1, in + p * ROW, least(ROW, inputs - p))));
+                        accumulate(rows, out + i * ROW, along(tile, w + i * ROW, rows), ROW, 1, x,
+                                   least(ROW, inputs - p))));
     }
 }
 
 /* Pass the error of `layer`'s outputs down to its inputs (unless they are the data), and take the SGD step. */
 static void backward(const Layer *layer, int first, int64_t records, float *by_record, const Recipe *recipe) {
     int64_t inputs = layer->inputs, outputs = layer->outputs, in_units = padded(inputs), out_units = padded(outputs);
-    const float *error = layer[1].error;
+    int64_t error_rows = padded(records) / ROW * out_units;
+    float *spare = by_record + padded(records) * ROW;
+    ALIGNED float strip_of_w[STRIP * ROW];
+    const float *error = layer[1].error, *to_update = along(spare, error, error_rows);
+    const float *to_pass = first ? error : down(spare + error_rows * ROW, error, error_rows);
     for (int64_t p = 0; p < inputs; p += ROW) {
         int64_t units = least(ROW, inputs - p);
         for (int64_t b = 0; b < records; b += ROW) {
             transpose(by_record + b * ROW, layer->a + b * in_units + p * ROW);
+            down(by_record + b * ROW, by_record + b * ROW, ROW);
             if (!first) memset(layer->error + b * in_units + p * ROW, 0, sizeof(float) * ROW * ROW);
         }
         for (int64_t o = 0; o < outputs; o += STRIP) {
             int64_t strip = least(STRIP, outputs - o);
             float *w = layer->w + p * outputs + o * ROW, *m = layer->m + p * outputs + o * ROW;
+            const float *through = first ? w : down(strip_of_w, w, strip);
             for (int64_t b = 0; b < records && !first; b += ROW)
-                TILED(units, accumulate(rows, layer->error + b * in_units + (p + i) * ROW, w + i, 1, ROW,
-                                        error + b * out_units + o * ROW, strip));
-            TILED(strip, update(rows, w + i * ROW, m + i * ROW, error + (o + i) * ROW, out_units * ROW, by_record,
+                TILED(units, accumulate(rows, layer->error + b * in_units + (p + i) * ROW, through + i, 1, ROW,
+                                        to_pass + b * out_units + o * ROW, strip));
+            TILED(strip, update(rows, w + i * ROW, m + i * ROW, to_update + (o + i) * ROW, out_units * ROW, by_record,
                                 records, recipe));
         }
         for (int64_t b = 0; b < records && !first; b += ROW)
@@ -198,7 +242,7 @@ static void gather(float *to, const float *features, int64_t width, const int64_
 }
 
 /* Train on features[order] in batches and return the mean loss. `scratch` holds
- * padded(batch) * (32 + 2 * sum(padded(widths))) zeros. */
+ * padded(batch) * (32 + 4 * sum(padded(widths))) zeros. */
 double train_epoch(int64_t depth, const int64_t *widths, float *weights, float *momentum, const float *features,
                    const int64_t *labels, const int64_t *order, int64_t count, int64_t batch, float rate, float mu,
                    float decay, float *scratch) {
@@ -208,7 +252,7 @@ double train_epoch(int64_t depth, const int64_t *widths, float *weights, float *
 #endif
     Recipe recipe = {rate, mu, decay};
     Layer layers[depth + 1], *top = layers + depth;
-    float *by_record = scratch, *next = scratch + padded(batch) * ROW;
+    float *next = scratch;
     for (int64_t l = 0; l <= depth; l++) {
         int64_t units = padded(widths[l]), outputs = l < depth ? widths[l + 1] : 0;
         layers[l] = (Layer){widths[l], outputs, weights, momentum, next, next + padded(batch) * units};
@@ -216,6 +260,7 @@ double train_epoch(int64_t depth, const int64_t *widths, float *weights, float *
         weights += units * outputs + padded(outputs);
         momentum += units * outputs + padded(outputs);
     }
+    float *by_record = next;
     double loss = 0;
     for (int64_t start = 0; start < count; start += batch) {
         int64_t records = least(batch, count - start);

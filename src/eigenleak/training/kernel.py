@@ -1,4 +1,4 @@
-"""The compiled float32 engine for CPUs: builds `kernel.c` for this processor and trains one member with it."""
+"""The compiled engine for CPUs: builds `kernel.c` for this processor and trains one member with it."""
 
 import ctypes
 import functools
@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from eigenleak.training.recipe import Member, Recipe
+from eigenleak.training.recipe import Member, Precision, Recipe
 
 logger = logging.getLogger(__name__)
 
@@ -24,10 +24,11 @@ _SOURCE = Path(__file__).with_name("kernel.c")
 
 
 @functools.cache
-def load_kernel() -> ctypes.CDLL | None:
+def load_kernel(precision: Precision) -> ctypes.CDLL | None:
     """The kernel, compiled with `$CC` (or `cc`) on first use; None where that fails."""
     tuning = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
     compiler = [*shlex.split(os.environ.get("CC", "cc")), "-O3", tuning, "-ffp-contract=fast", "-shared", "-fPIC"]
+    compiler += ["-DBF16"] * (precision == "bf16")
     try:
         # The preprocessor's macros name the compiler and every CPU feature, so hosts that share a cache never mix.
         macros = subprocess.run([*compiler, "-E", "-dM", _SOURCE], check=True, capture_output=True).stdout
@@ -71,7 +72,7 @@ class KernelStack:
         sizes = [n for i, o in pairwise(recipe.widths) for n in (_padded(i) * o, _padded(o))]
         self._weights, self._momentum = _aligned_zeros(sum(sizes)), _aligned_zeros(sum(sizes))
         self._batch = min(recipe.batch_size, len(member.rows))
-        self._scratch = _aligned_zeros(_padded(self._batch) * (_ROW + 2 * sum(map(_padded, recipe.widths))))
+        self._scratch = _aligned_zeros(_padded(self._batch) * (_ROW + 4 * sum(map(_padded, recipe.widths))))
         parts = np.split(self._weights, np.cumsum(sizes)[:-1])
         self._layers = [
             (parts[2 * n].reshape(-1, outputs, _ROW), parts[2 * n + 1][:outputs])
