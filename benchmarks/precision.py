@@ -24,7 +24,7 @@ def cohort(precision: str) -> pd.DataFrame:
     trained = [one for chunk in train_cohort(engine, members) for one in chunk]
     signals = [Signals.from_logits(one.logits, data.labels, m.rows) for one, m in zip(trained, members, strict=True)]
     return pd.DataFrame(
-        own_metrics(own) | leakage.metrics | Spectra.of({str(at): w for at, (w, _) in enumerate(one.layers)}).summary()
+        own_metrics(own) | leakage.metrics | Spectra.of(one.matrices).summary()
         for one, own, leakage in zip(trained, signals, score_cohort(Signals.stack(signals))[0], strict=True)
     )
 

@@ -86,9 +86,7 @@ def lightning(recipe: Recipe, x: torch.Tensor, y: torch.Tensor) -> Callable[[Sto
     def run(stopwatch: Stopwatch) -> None:
         module: pl.LightningModule = PlainModule(recipe, Member(0, np.arange(ROWS)))
         module.on_train_batch_end = lambda *_: stopwatch.tick(1)
-        fit(
-            module, DataLoader(TensorDataset(x.cpu(), y.cpu()), peers.BATCH, shuffle=True), recipe.epochs, x.device.type
-        )
+        fit(module, DataLoader(TensorDataset(x.cpu(), y.cpu()), peers.BATCH, shuffle=True), recipe.epochs, x.device)
 
     return run
 

@@ -97,7 +97,7 @@ def test_the_shipped_sweeps_are_the_papers(root, dataset):
     config = load(root / f"sweeps/paper-{dataset}.yaml", SweepConfig)
     shapes = "1x4096 2x1024 2x2048 3x512 3x1024 3x2048 4x1024 4x2048 4x4096 8x512 8x1024"
     assert [
-        (p.model, p.learning_rate, p.weight_decay, p.epochs, p.batch_size, p.momentum) for p in config.points()
+        (p.model.name, p.learning_rate, p.weight_decay, p.epochs, p.batch_size, p.momentum) for p in config.points()
     ] == [
         (f"mlp-{shape}", rate, decay, 100, 32, 0.9)
         for shape in shapes.split()

@@ -47,11 +47,12 @@ def cohort(data, width, epochs, decay):
     signals = [Signals.from_logits(t.logits, data.labels, m.rows) for t, m in zip(trained, members, strict=True)]
     rows = []
     for one, own, leakage in zip(trained, signals, score_cohort(Signals.stack(signals))[0], strict=True):
-        weights = [weight for weight, _ in one.layers]
+        weights = list(one.matrices.values())
         rows.append(weight_metrics(weights, Spectra.of(dict(enumerate(weights)))) | own_metrics(own) | leakage.metrics)
     shared = dict(cohort=f"{width} {epochs} {decay}", model=f"mlp-2x{width}", depth=2, width=width, shadows=16)
     shared |= dict(parameters=recipe.parameters, members=data.members, non_members=len(data.labels) - data.members)
     shared |= dict(experiment="e", dataset="digits", data_fingerprint="f", origin="grid", features=64, classes=10)
+    shared |= dict(membership="row")
     shared |= dict(excluded="", confounded="", mismatched="", method_version=1, shadows_used=16, member=range(17))
     return pd.DataFrame(rows).assign(**shared), trained[0]
 
@@ -70,7 +71,7 @@ def queue(tmp_path_factory, data, runs):
     for name, epochs, decay in [("leaky", 35, 0), ("tight", 12, 0.06)]:
         table, target = cohort(data, 56, epochs, decay)
         assert (table[FIGURE][0] > 0.16) == (name == "leaky")
-        torch.save(state_dict(target.layers), folder / f"{name}.pt")
+        torch.save(target.state, folder / f"{name}.pt")
         for side, rows in (("train", slice(data.members)), ("test", slice(data.members, None))):
             np.savez(folder / f"{name}-{side}.npz", logits=target.logits[rows], labels=data.labels[rows])
     return folder

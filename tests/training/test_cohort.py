@@ -13,7 +13,6 @@ from eigenleak.training import kernel
 from eigenleak.training.cohort import train_cohort
 from eigenleak.training.engine import Engine
 from eigenleak.training.hardware import native_precision
-from eigenleak.training.network import state_dict
 from eigenleak.training.plain import train_plain
 from eigenleak.training.recipe import Member, Recipe
 from eigenleak.training.stack import TorchStack
@@ -34,18 +33,18 @@ def train(recipe, features, labels, members, devices=(CPU, CPU)):
 
 
 def assert_equals_plain(trained, recipe, member, features, labels, tolerance=2e-5):
-    plain = train_plain(replace(recipe, precision="float32"), member, features, labels)
-    found = {name: tensor.cpu() for name, tensor in state_dict(trained.layers).items()}
-    torch.testing.assert_close(found, dict(plain.network.state_dict()), atol=tolerance, rtol=0)
-    np.testing.assert_allclose(trained.losses, np.array(plain.loss_sums) / len(member.rows), atol=tolerance)
-    expected = plain.network(torch.from_numpy(features)).detach()
-    np.testing.assert_allclose(trained.logits, expected, atol=30 * tolerance)
+    plain = train_plain(replace(recipe, precision="float32"), member, features, labels, CPU)
+    torch.testing.assert_close(trained.state, dict(plain.state), atol=tolerance, rtol=0)
+    np.testing.assert_allclose(trained.losses, plain.losses, atol=tolerance)
+    np.testing.assert_allclose(trained.logits, plain.logits, atol=30 * tolerance)
 
 
 def assert_moves_like_float32(trained, recipe, member, features, labels):
     """Rounding flips a few ReLUs, so compare each layer's whole movement rather than single weights."""
     (exact,) = train(replace(recipe, precision="float32"), features, labels, [member])
-    for (found, _), (wanted, _), (start, _) in zip(trained.layers, exact.layers, member.start(recipe), strict=True):
+    for found, wanted, (start, _) in zip(
+        trained.matrices.values(), exact.matrices.values(), member.start(recipe), strict=True
+    ):
         assert 0 < (found.cpu() - wanted).norm() < 0.15 * np.linalg.norm(wanted.numpy() - start)
 
 
@@ -90,7 +89,8 @@ def test_a_member_is_the_same_alone_in_company_and_in_chunks(engine, precision, 
     np.testing.assert_allclose(alone.logits, together[3].logits, atol=rounding, rtol=0)
 
     small = Engine(recipe, features, labels, [CPU])
-    monkeypatch.setattr(engines, "memory_budget", lambda _: 2 * small.bytes_per_member)
+    room = 2 * engines.bytes_per_member(recipe, len(labels))
+    monkeypatch.setattr("eigenleak.training.hardware.memory_budget", lambda _: room)
     chunks = list(train_cohort(small, members))
     assert [len(chunk) for chunk in chunks] == [2, 2, 1]
     np.testing.assert_allclose(chunks[1][1].logits, together[3].logits, atol=rounding, rtol=0)
@@ -130,7 +130,7 @@ def test_bf16_keeps_float32_master_weights_close_to_float32_training(engine):
     recipe = replace(RECIPE, precision="bf16")
     features, labels, members = problem(recipe)
     trained = train(recipe, features, labels, members)[0]
-    weight = trained.layers[0][0]
+    weight = trained.matrices["0"]
     assert weight.dtype == torch.float32
     assert (weight != weight.bfloat16()).float().mean() > 0.9
     assert_moves_like_float32(trained, recipe, members[0], features, labels)
@@ -143,7 +143,7 @@ def test_paired_and_single_bf16_products_take_the_same_step(monkeypatch, batch_s
     monkeypatch.setattr(engines, "load_kernel", kernel.load_kernel.__wrapped__)
     for flag in ("-U__SSE4A__", "-D__SSE4A__"):
         monkeypatch.setenv("CC", f"cc {flag}")
-        steps.append(train(recipe, features, labels, [member])[0].layers)
+        steps.append(train(recipe, features, labels, [member])[0].state)
     torch.testing.assert_close(*steps, atol=2e-5, rtol=0)
 
 

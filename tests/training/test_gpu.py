@@ -30,8 +30,8 @@ class OnGpu(unittest.TestCase):
         np.testing.assert_allclose(found.losses, exact.losses, rtol=0.02)
         return [
             float((ours.cpu() - wanted).norm() / np.linalg.norm(wanted.numpy() - start))
-            for (ours, _), (wanted, _), (start, _) in zip(
-                found.layers, exact.layers, members[-1].start(recipe), strict=True
+            for ours, wanted, (start, _) in zip(
+                found.matrices.values(), exact.matrices.values(), members[-1].start(recipe), strict=True
             )
         ]
 

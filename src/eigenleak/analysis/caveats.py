@@ -38,6 +38,8 @@ def caveats(group: Group, scorings: list[str]) -> list[Caveat]:
                     "It is taken at zero false positives."
                 )
             )
+    if (models["origin"] == "search").any():
+        found.append(Caveat("A search chose these configurations for their results, so they are a biased sample."))
     if (short := targets["shadows_used"] < targets["shadows"]).any():
         found.append(
             Caveat(
@@ -50,6 +52,7 @@ def caveats(group: Group, scorings: list[str]) -> list[Caveat]:
         "series": "series",
         "shadow counts": "shadows",
         "methods": "method_version",
+        "units of membership": "membership",
     }
     if kinds := [f"{count} {kind}" for kind, name in mixed.items() if (count := models[name].nunique()) > 1]:
         found.append(

@@ -13,12 +13,12 @@ _REQUIRED = ("experiment", "cohort", "role")
 _TEXT = (
     *_REQUIRED,
     *("excluded", "series", "dataset", "data_fingerprint", "method_version", "origin", "precision", "grid_axes"),
-    *("model", "init", "crosscheck", "crosscheck_detail"),
+    *("model", "init", "optimizer", "membership", "crosscheck", "crosscheck_detail"),
 )
 _COUNTS = ("member", "shadows", "shadows_used", "members", "non_members")
 SETTINGS = (
     *("parameters", "learning_rate", "weight_decay", "momentum", "epochs", "batch_size"),
-    *("seed", "train_fraction", "label_noise"),
+    *("seed", "train_fraction", "label_noise", "dropout"),
 )
 _KEYS = ["experiment", "series", "shadows", "method_version", "origin", "fixed_precision"]
 
@@ -113,6 +113,8 @@ def _labels(experiment: str, parts: list[pd.DataFrame]) -> list[str]:
         "origin": "{}",
         "fixed_precision": "{}",
         "init": "{} start",
+        "optimizer": "{}",
+        "membership": "by {}",
         **{setting: setting.replace("_", " ") + " {}" for setting in SETTINGS[1:]},
     }
     details: list[list[str]] = [[] for _ in parts]

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 import eigenleak
-from eigenleak.cli.terminal import TrackingUri, printable
+from eigenleak.cli.terminal import Scheduler, TrackingUri, Workers, printable
 
 
 def audit(
@@ -15,10 +15,14 @@ def audit(
     exposed_records: Annotated[
         bool, typer.Option("--exposed-records", help="Also list the most exposed rows. Sensitive.")
     ] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Attack a submitted model with shadows of its own, and write a page to file."""
-    found = eigenleak.run_audit(file, out=out, exposed_records=exposed_records, tracking_uri=tracking_uri)
+    found = eigenleak.run_audit(
+        file, out=out, exposed_records=exposed_records, workers=workers, scheduler=scheduler, tracking_uri=tracking_uri
+    )
     print(f"Outcome: {found['outcome']}")
     if strongest := found["strongest"]:
         tpr = "{value:.4f} ({low:.4f} to {high:.4f})".format(**found["attacks"][strongest]["tpr"])

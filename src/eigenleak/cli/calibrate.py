@@ -11,10 +11,11 @@ def calibrate(
     experiments: Experiments,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The JSON file to write.")],
     attack: Annotated[str, typer.Option(metavar="NAME", help="The attack to predict.")] = "robust",
+    pool: Annotated[bool, typer.Option("--pool", help="Add the runs of a search to those of a grid.")] = False,
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Learn to predict leakage from finished experiments, for `screen`."""
-    found = eigenleak.build_calibration(experiments, out, attack=attack, tracking_uri=tracking_uri)
+    found = eigenleak.build_calibration(experiments, out, attack=attack, pool=pool, tracking_uri=tracking_uri)
     print(
         f"{out}: {found['cohorts']} cohorts, {found['coverage']:.0%} intervals. Skill on held-out {found['held_out']}:"
     )

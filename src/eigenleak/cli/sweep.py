@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 import eigenleak
-from eigenleak.cli.terminal import TrackingUri, print_table, printable
+from eigenleak.cli.terminal import Scheduler, TrackingUri, Workers, print_table, printable
 
 
 def _preview(file: Path, tracking_uri: str | None) -> None:
@@ -30,13 +30,15 @@ def _preview(file: Path, tracking_uri: str | None) -> None:
 def sweep(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A sweep file (YAML).")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the cohorts and estimate their cost.")] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Train, attack and log a grid of models and their shadows."""
     if dry_run:
         _preview(file, tracking_uri)
         return
-    result = eigenleak.run_sweep(file, tracking_uri=tracking_uri)
+    result = eigenleak.run_sweep(file, workers=workers, scheduler=scheduler, tracking_uri=tracking_uri)
     print(
         f"{printable(result.experiment)}: {result.cohorts:,} cohorts and {result.models:,} models; "
         f"{result.trained:,} trained now, {result.diverged:,} diverged."

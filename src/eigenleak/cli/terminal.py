@@ -14,6 +14,8 @@ TrackingUri = Annotated[
     typer.Option(metavar="URI", help="The MLflow store. [default: MLFLOW_TRACKING_URI, or sqlite:///mlflow.db]"),
 ]
 Experiments = Annotated[list[str], typer.Argument(metavar="EXPERIMENT...", help="Experiments, or runs tables (.csv).")]
+Workers = Annotated[int | None, typer.Option(metavar="N", help="Work in N local processes.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on the Dask cluster at this address.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -2,16 +2,22 @@
 
 import codecs
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+import numpy as np
+import pandas as pd
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
-from eigenleak.config.loading import Names, Number, RelativePath, Section, lower_case
+from eigenleak.config.loading import Names, Number, RelativePath, Section, lower_case, resolve
+from eigenleak.data.arrays import array_records
 from eigenleak.data.images import read_images
 from eigenleak.data.public import read_cifar10, read_digits, read_openml
 from eigenleak.data.records import Records
 from eigenleak.data.table import TableOptions, read_table
+from eigenleak.errors import InputError
 
 
 def _codec(name: str) -> str:
@@ -25,6 +31,7 @@ class TableSettings(Section):
     """How to read a table file."""
 
     label: str | None = None
+    group: str | None = None
     drop: Names = ()
     missing: Names = ()
     header: bool | None = None
@@ -36,19 +43,40 @@ class TableSettings(Section):
 
 
 _ALWAYS = {"source", "name", "test_size", "rows"}
-_KEYS = {  # source: (required, optional)
+_MAIN = ("path", "train", "data")
+_KEYS = {  # source: (required, optional); `path` stands for any of _MAIN
     "digits": (set(), set()),
-    "table": ({"path", "label"}, set(TableOptions.__dataclass_fields__)),
+    "table": ({"path", "label"}, {"test", *TableOptions.__dataclass_fields__}),
+    "arrays": ({"path"}, {"labels", "train_labels", "test", "test_labels", "group"}),
     "cifar10": (set(), {"path", "download", "size"}),
     "openml": ({"id"}, {"path", "download", "label"}),
     "images": ({"path"}, {"size"}),
 }
 
 
+def _file_or_values(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, str | PathLike):
+        return resolve(Path(value), info)
+    if isinstance(value, pd.DataFrame):
+        return value
+    if not (values := np.asarray(value)).ndim:
+        raise ValueError("give a file's name or, from Python, a DataFrame or an array")
+    return values
+
+
+Data = Annotated[Any, PlainValidator(_file_or_values, json_schema_input_type=str)]
+
+
 class DatasetConfig(TableSettings):
-    source: Annotated[Literal["table", "digits", "cifar10", "openml", "images"], BeforeValidator(lower_case)]
+    source: Annotated[Literal["table", "arrays", "digits", "cifar10", "openml", "images"], BeforeValidator(lower_case)]
     name: str | None = None
     path: RelativePath | None = None
+    data: SkipJsonSchema[Data] = None
+    labels: Data = None
+    train: Data = None
+    train_labels: Data = None
+    test: Data = None
+    test_labels: Data = None
     id: Annotated[int, Field(gt=0)] | None = None
     download: bool = True
     test_size: Annotated[Number, Field(gt=0, lt=1)] | None = None
@@ -59,12 +87,26 @@ class DatasetConfig(TableSettings):
 
     @model_validator(mode="after")
     def _keys_suit_the_source(self) -> Self:
-        required, optional = _KEYS[self.source]
-        problems = [f"needs `{key}`" for key in sorted(required - self.model_fields_set)]
-        problems += [f"takes no `{key}`" for key in sorted(self.model_fields_set - required - optional - _ALWAYS)]
+        (required, optional), given = _KEYS[self.source], self.model_fields_set
+        if self.source in ("table", "arrays") and (main := given.intersection(_MAIN)):
+            if len(main) > 1:
+                raise ValueError(f"give only one of {' and '.join(f'`{key}`' for key in sorted(main))}")
+            given = given - main | {"path"}
+        problems = [f"needs `{key}`" for key in sorted(required - given)]
+        problems += [f"takes no `{key}`" for key in sorted(given - required - optional - _ALWAYS)]
         if problems:
             raise ValueError(f"the source {self.source} {' and '.join(problems)}")
         return self
+
+    def _read_own(self) -> Records:
+        main = next(value for key in _MAIN if (value := getattr(self, key)) is not None)
+        if self.source == "table":
+            if isinstance(main, np.ndarray) or isinstance(self.test, np.ndarray):
+                raise InputError("The source table takes files or DataFrames. For arrays, set `source: arrays`.")
+            return read_table(main, self.table_options(), self.test)
+        given = main, self.train_labels if self.labels is None else self.labels, self.test, self.test_labels
+        features, labels, test, test_labels = (v.to_numpy() if isinstance(v, pd.DataFrame) else v for v in given)
+        return array_records(features, labels, test, test_labels, self.group)
 
     def read(self, *, offline: bool = False) -> Records:
         download = self.download and not offline
@@ -74,11 +116,8 @@ class DatasetConfig(TableSettings):
             records = read_cifar10(self.path or Path("data"), download, self.size)
         elif self.id is not None:
             records = read_openml(self.id, self.path, download, self.label)
+        elif self.source == "images" and self.path:
+            records = read_images(self.path, self.size)
         else:
-            assert self.path is not None
-            records = (
-                read_images(self.path, self.size)
-                if self.source == "images"
-                else read_table(self.path, self.table_options())
-            )
+            records = self._read_own()
         return replace(records, name=self.name) if self.name else records

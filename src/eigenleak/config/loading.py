@@ -4,9 +4,12 @@ import difflib
 import re
 import reprlib
 import typing
+from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
+import numpy as np
 import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo
 from pydantic_core import ErrorDetails
@@ -14,6 +17,8 @@ from pydantic_core import ErrorDetails
 from eigenleak.errors import InputError
 
 MAX_FILE_BYTES = 1 << 20
+Source = str | PathLike[str] | Mapping[str, Any]
+"""A YAML file, or what one would hold."""
 S = TypeVar("S", bound="Section")
 
 
@@ -36,7 +41,9 @@ class _TextLoader(yaml.BaseLoader):
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, str_strip_whitespace=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, str_strip_whitespace=True, coerce_numbers_to_str=True
+    )
 
 
 def _read_yaml(file: Path) -> Any:
@@ -59,18 +66,18 @@ def includable(model: type[Section]) -> BeforeValidator:
     """Let a section be the name of a file that holds it."""
 
     def include(value: Any, info: ValidationInfo) -> Any:
-        if not isinstance(value, str):
+        if not isinstance(value, str | PathLike):
             return value
-        file = _resolve(Path(value), info)
+        file = resolve(Path(value), info)
         try:
             return model.model_validate(_read_yaml(file), context=file.parent)
         except InputError as error:
             raise ValueError(str(error)) from error
 
-    return BeforeValidator(include)
+    return BeforeValidator(include, json_schema_input_type=model | str)
 
 
-def _resolve(path: Path, info: ValidationInfo) -> Path:
+def resolve(path: Path, info: ValidationInfo) -> Path:
     return (info.context or Path()) / Path(str(path).replace("\\", "/")).expanduser()
 
 
@@ -86,13 +93,13 @@ def lower_case(value: Any) -> Any:
 
 
 def as_list(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
+    return list(value) if isinstance(value, list | tuple | range | np.ndarray) else [value]
 
 
-RelativePath = Annotated[Path, AfterValidator(_resolve)]
+RelativePath = Annotated[Path, AfterValidator(resolve)]
 """Starts at the file that holds it."""
 Number = Annotated[float, BeforeValidator(_no_decimal_comma), AfterValidator(lambda value: value + 0.0)]
-Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+Names = Annotated[tuple[str, ...], BeforeValidator(as_list, json_schema_input_type=list[str | int] | str | int)]
 
 
 def _sections(model: type[BaseModel], path: tuple[str, ...] = ()) -> dict[tuple[str, ...], list[str]]:
@@ -117,15 +124,19 @@ def _problem(model: type[BaseModel], error: ErrorDetails) -> str:
         return f"{where}: this key is required"
     if error["type"] == "model_type":
         return f"{where}: expected `key: value` lines"
-    shown = "" if isinstance(error["input"], dict) else f" is {reprlib.repr(error['input'])}"
+    shown = f" is {reprlib.repr(error['input'])}" if isinstance(error["input"], str | int | float | list) else ""
     return f"{where}{shown}: {message[0].lower()}{message[1:]}"
 
 
-def load(file: Path, model: type[S]) -> S:
+def load(source: Source, model: type[S]) -> S:
     try:
-        return model.model_validate(_read_yaml(file), context=file.parent)
+        if isinstance(source, Mapping):
+            return model.model_validate(dict(source))
+        return model.model_validate(_read_yaml(Path(source)), context=Path(source).parent)
     except ValidationError as error:
         problems = dict.fromkeys(
-            _problem(model, each) for each in error.errors() if each["type"] != "too_short" or not each["input"]
+            _problem(model, each) for each in error.errors() if each["type"] != "too_short" or not len(each["input"])
         )
-        raise InputError("\n  ".join([f"{file} cannot be used:", *problems])) from None
+        raise InputError(
+            "\n  ".join([f"{'The settings' if isinstance(source, Mapping) else source} cannot be used:", *problems])
+        ) from None

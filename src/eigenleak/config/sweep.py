@@ -1,26 +1,16 @@
 """The sweep file: a dataset, a recipe, and the grid of settings to vary."""
 
 import math
-import re
 from itertools import product
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from eigenleak.config.dataset import DatasetConfig
 from eigenleak.config.loading import Number, Section, as_list, includable, lower_case
+from eigenleak.config.model import Model
 
 MAX_COHORTS = 10_000
-MAX_DEPTH, MAX_WIDTH = 128, 65_536
-
-
-def depth_and_width(model: str) -> tuple[int, int]:
-    found = re.fullmatch(r"mlp-(\d{1,9})[x\u00d7](\d{1,9})", model)
-    if not found or not (1 <= int(found[1]) <= MAX_DEPTH and 1 <= int(found[2]) <= MAX_WIDTH):
-        raise ValueError(
-            f"write mlp-DEPTHxWIDTH, such as mlp-2x128, with 1 to {MAX_DEPTH} layers of 1 to {MAX_WIDTH:,} units"
-        )
-    return int(found[1]), int(found[2])
 
 
 def _precision(value: Any) -> Any:
@@ -28,7 +18,6 @@ def _precision(value: Any) -> Any:
     return spellings.get(value.lower(), value.lower()) if isinstance(value, str) else value
 
 
-Model = Annotated[str, BeforeValidator(lower_case), AfterValidator(lambda m: "mlp-{}x{}".format(*depth_and_width(m)))]
 Rate = Annotated[Number, Field(gt=0, le=1e30)]
 Decay = Annotated[Number, Field(ge=0, le=1e30)]
 Share = Annotated[Number, Field(ge=0, lt=1)]
@@ -37,6 +26,7 @@ Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 PrecisionChoice = Annotated[Literal["auto", "float32", "bf16"], BeforeValidator(_precision)]
 InitChoice = Annotated[Literal["kaiming", "pytorch"], BeforeValidator(lower_case)]
+OptimizerChoice = Annotated[Literal["sgd", "adamw"], BeforeValidator(lower_case)]
 Shadows = Annotated[int, Field(ge=2, le=1024)]
 ExperimentName = Annotated[str, Field(min_length=1, max_length=200)]
 T = TypeVar("T")
@@ -54,6 +44,8 @@ class TrainConfig(Section):
     batch_size: Count = 32
     precision: PrecisionChoice = "auto"
     init: InitChoice = "kaiming"
+    optimizer: OptimizerChoice = "sgd"
+    dropout: Share = 0.0
 
 
 class Settings(TrainConfig):
@@ -63,6 +55,10 @@ class Settings(TrainConfig):
     seed: Seed = 0
     train_fraction: Fraction = 1.0
     label_noise: Share = 0.0
+
+    @property
+    def stackable(self) -> bool:
+        return self.model.is_mlp and self.optimizer == "sgd" and not self.dropout
 
 
 class Grid(Section):
@@ -79,12 +75,16 @@ class Grid(Section):
     batch_size: Axis[Count] = ()
     precision: Axis[PrecisionChoice] = ()
     init: Axis[InitChoice] = ()
+    optimizer: Axis[OptimizerChoice] = ()
+    dropout: Axis[Share] = ()
 
     def axes(self) -> dict[str, list[Any]]:
         return {name: list(dict.fromkeys(values)) for name, values in self if values}
 
 
-class SweepConfig(Section):
+class StudyConfig(Section):
+    """What sweep files and search files share."""
+
     name: ExperimentName
     dataset: Annotated[DatasetConfig, includable(DatasetConfig)]
     shadows: Shadows = 64
@@ -94,6 +94,15 @@ class SweepConfig(Section):
     crosscheck: bool = True
     keep_shadow_weights: bool = False
     train: Annotated[TrainConfig, includable(TrainConfig)] = TrainConfig()
+
+    def settings(self, **varied: Any) -> Settings:
+        """What is `varied` overrides the same setting given elsewhere."""
+        return Settings(
+            **dict(self.train) | self.model_dump(include={"seed", "train_fraction", "label_noise"}) | varied
+        )
+
+
+class SweepConfig(StudyConfig):
     grid: Grid = Grid()
 
     @model_validator(mode="after")
@@ -105,7 +114,5 @@ class SweepConfig(Section):
         return self
 
     def points(self) -> list[Settings]:
-        """An axis overrides the same setting given elsewhere."""
-        fixed = self.train.model_dump() | self.model_dump(include={"seed", "train_fraction", "label_noise"})
         axes = self.grid.axes()
-        return [Settings(**fixed | dict(zip(axes, point, strict=True))) for point in product(*axes.values())]
+        return [self.settings(**dict(zip(axes, point, strict=True))) for point in product(*axes.values())]

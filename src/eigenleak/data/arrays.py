@@ -1,12 +1,18 @@
-"""NumPy files, read without pickle."""
+"""NumPy arrays, and their files, which are read without pickle."""
 
 import zipfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from eigenleak.data.records import Records, check_size, encode_labels, number_people
 from eigenleak.data.table import MAX_FILE_BYTES
 from eigenleak.errors import InputError
+
+Arrays = Path | np.ndarray
+_CHANNELS = (1, 3, 4)
 
 
 def is_array_file(path: Path) -> bool:
@@ -32,8 +38,80 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
         ) from error
 
 
-def pick(arrays: dict[str, np.ndarray], path: Path, *names: str) -> np.ndarray:
+def pick(arrays: dict[str, np.ndarray], path: object, *names: str) -> np.ndarray:
     """The array with the first of `names` that the file has."""
     if (name := next((name for name in names if name in arrays), None)) is None:
         raise InputError(f"{path} has no array called {' or '.join(f'`{name}`' for name in names if name)}.")
     return arrays[name]
+
+
+class Labelled(NamedTuple):
+    features: np.ndarray
+    label: pd.Series
+    person: pd.Series | None
+
+
+def _named(source: Arrays) -> tuple[dict[str, np.ndarray], str]:
+    return (read_arrays(source), str(source)) if isinstance(source, Path) else ({"": source}, "The array")
+
+
+def _labelled(arrays: dict[str, np.ndarray], shown: str, labels: Arrays | None, group: str | None) -> Labelled:
+    features = pick(arrays, shown, "features", "x", "")
+    if labels is None and "" in arrays:
+        raise InputError(f"{shown} has no labels. Give them as `labels`, or as `train_labels` and `test_labels`.")
+    label = pick(arrays, shown, "labels", "y") if labels is None else pick(*_named(labels), "labels", "y", "")
+    person = pick(arrays, shown, group.lower()) if group else None
+    sizes = {label.size, label.size if person is None else person.size, *features.shape[:1]}
+    if features.dtype.kind not in "fiub" or features.ndim < 2 or len(sizes) > 1 or not features.size:
+        raise InputError(
+            f"{shown} needs numbers with a row a record, and one label{' and one person' * bool(group)} a row; it has "
+            f"{features.dtype} {features.shape} and labels {label.shape}."
+        )
+    check_size(shown, len(features), features[0].size)
+    return Labelled(
+        features,
+        pd.Series(label.ravel(), name="labels"),
+        None if person is None else pd.Series(person.ravel(), name=group),
+    )
+
+
+def read_labelled(source: Arrays, labels: Arrays | None, group: str | None = None) -> Labelled:
+    """`group` names an array beside the features."""
+    return _labelled(*_named(source), labels, group)
+
+
+def _sides(source: Arrays, labels: Arrays | None, group: str | None) -> list[Labelled]:
+    """One file may hold both sides, as x_train, y_train, x_test and y_test."""
+    arrays, shown = _named(source)
+    sides = [
+        {name.replace(side, "").strip("_"): array for name, array in arrays.items() if side in name}
+        for side in ("train", "test")
+    ]
+    return [_labelled(side, shown, labels, group) for side in (sides if all(sides) else [arrays])]
+
+
+def array_records(
+    source: Arrays, labels: Arrays | None, test: Arrays | None, test_labels: Arrays | None, group: str | None
+) -> Records:
+    """Two dimensions are a table. More keep their shape, with an image's channels moved to the front."""
+    sides = _sides(source, labels, group)
+    if test is not None:
+        sides[1:] = [read_labelled(test, test_labels, group)]
+    origin = source.name if isinstance(source, Path) else "arrays"
+    if len(shapes := {side.features.shape[1:] for side in sides}) > 1:
+        raise InputError(f"{origin}: the training and test records differ in shape: {sorted(shapes)}.")
+    features = np.concatenate([side.features for side in sides])
+    if features.ndim == 4 and features.shape[3] in _CHANNELS and features.shape[1] not in _CHANNELS:
+        features = features.transpose(0, 3, 1, 2)
+    flat, is_table = features.reshape(len(features), -1), features.ndim == 2
+    if (bad := (np.isinf(flat) if is_table else ~np.isfinite(flat)).any(1)).any():
+        raise InputError(f"{origin}: record {bad.argmax() + 1} has a value that is not finite.")
+    return Records(
+        origin.split(".")[0],
+        pd.DataFrame(flat, dtype=float) if is_table else flat if flat.dtype == np.uint8 else flat.astype(np.float32),
+        *encode_labels(pd.concat([side.label for side in sides])),
+        np.arange(len(flat)) >= len(sides[0].label) if len(sides) > 1 else None,
+        origin,
+        None if is_table else features.shape[1:],
+        number_people(pd.concat([side.person for side in sides]) if group else None),
+    )

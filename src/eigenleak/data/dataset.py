@@ -29,10 +29,17 @@ class Dataset:
     source_fingerprint: str
     """Of the records as read, whatever the seed."""
     origin: str
+    shape: tuple[int, ...] | None = None
+    people: np.ndarray | None = None
+    """As in `Records`. Nobody is on both sides of the split."""
+
+    @property
+    def membership(self) -> str:
+        return "row" if self.people is None else "person"
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.features, self.labels, np.array([self.members, len(self.classes)]))
+        return fingerprint(self.features, self.labels, np.array([self.members, len(self.classes)]), self.people)
 
 
 def stratified_choice(labels: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
@@ -47,6 +54,49 @@ def stratified_choice(labels: np.ndarray, count: int, random: np.random.Generato
     return mask
 
 
+def _stream(seed: int, number: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[number]))
+
+
+def _split(
+    records: Records, seed: int, test_size: float | None, rows: int | None, train_fraction: float
+) -> list[np.ndarray]:
+    """The training rows and the test rows. All choices are of units: rows, or people under their first row's class."""
+    unit_of = np.arange(len(records.labels)) if records.people is None else records.people
+    first = np.unique(unit_of, return_index=True)[1]
+    labels = records.labels[first]
+
+    def thin(units: np.ndarray, count: int, stream: int) -> np.ndarray:
+        return units[stratified_choice(labels[units], count, _stream(seed, stream))] if count < len(units) else units
+
+    def rows_of(units: np.ndarray) -> np.ndarray:
+        place = pd.Index(units).get_indexer(unit_of)
+        return np.argsort(place, kind="stable")[(place < 0).sum() :]
+
+    wanted = math.ceil((rows or len(unit_of)) * len(first) / len(unit_of))
+    kept = thin(_stream(seed, _SHUFFLE).permutation(len(first)), wanted, _SAMPLE)
+    if test_size is None and records.in_test is not None:
+        if shared := len(np.intersect1d(unit_of[records.in_test], unit_of[~records.in_test])):
+            raise InputError(
+                f"{records.name}: {shared:,} people have rows in both the training and the test data, so those test "
+                "rows are not of non-members. Set `test_size` to split again by person."
+            )
+        in_test = records.in_test[first][kept]
+    else:
+        count = math.ceil(round((test_size or 0.2) * len(kept), 6))
+        in_test = stratified_choice(labels[kept], count, _stream(seed, _SPLIT))
+    return [rows_of(thin(kept[~in_test], round(train_fraction * (~in_test).sum()), _FRACTION)), rows_of(kept[in_test])]
+
+
+def check_people(people: np.ndarray, members: int) -> None:
+    """Every shadow then has at least two members and two non-members."""
+    if 2 * (largest := np.bincount(people).max()) > (smaller := min(members, len(people) - members)):
+        raise InputError(
+            f"`group`: one person has {largest:,} rows, and one side of the split only {smaller:,}. Check that the "
+            "column names people, not a site or a category, or bring more people."
+        )
+
+
 def prepare(
     records: Records,
     *,
@@ -57,33 +107,23 @@ def prepare(
     label_noise: float = 0.0,
 ) -> Dataset:
     """Without `test_size`, the source's own split is kept, and a source with none is split 80/20."""
-
-    def random(stream: int) -> np.random.Generator:
-        return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[stream]))
-
-    def thin(index: np.ndarray, count: int, stream: int) -> np.ndarray:
-        return index[stratified_choice(records.labels[index], count, random(stream))] if count < len(index) else index
-
-    kept = thin(random(_SHUFFLE).permutation(len(records.labels)), rows or len(records.labels), _SAMPLE)
-    if test_size is None and records.in_test is not None:
-        in_test = records.in_test[kept]
-    else:
-        count = math.ceil(round((test_size or 0.2) * len(kept), 6))
-        in_test = stratified_choice(records.labels[kept], count, random(_SPLIT))
-    train = thin(kept[~in_test], round(train_fraction * (~in_test).sum()), _FRACTION)
-    test = kept[in_test]
+    train, test = _split(records, seed, test_size, rows, train_fraction)
     if min(len(train), len(test)) < _MIN_SPLIT:
         raise InputError(
             f"{records.name} gives {len(train)} training and {len(test)} test rows; each side needs at least "
             f"{_MIN_SPLIT}. Bring more rows, or change `test_size`, `rows` or `train_fraction`."
         )
-
-    pool = np.concatenate([train, test])
+    pool, people = np.concatenate([train, test]), None
+    if records.people is not None:
+        check_people(people := pd.factorize(records.people[pool])[0], len(train))
     if isinstance(records.values, pd.DataFrame):
         features = encode_table(records.values.iloc[pool], len(train), records.name)
-    else:
+    elif records.values.dtype == np.uint8:
         features = np.linspace(-1, 1, 256, dtype=np.float32)[records.values[pool]]
-    labels, noise = records.labels[pool], random(_NOISE)
+    else:
+        features = records.values[pool]
+    labels, noise = records.labels[pool], _stream(seed, _NOISE)
     flipped = noise.permutation(len(pool))[: round(label_noise * len(pool))]
     labels[flipped] = (labels[flipped] + noise.integers(1, len(records.classes), len(flipped))) % len(records.classes)
-    return Dataset(records.name, features, labels, len(train), records.classes, records.fingerprint, records.origin)
+    described = records.classes, records.fingerprint, records.origin, records.shape
+    return Dataset(records.name, features, labels, len(train), *described, people)

@@ -11,11 +11,11 @@ from eigenleak.errors import InputError
 
 
 def pixels(image: Image.Image, size: int | None) -> np.ndarray:
-    """RGB values in channel, row, column order, averaged down to `size` by `size` if that is given."""
+    """RGB values [channels, rows, columns], averaged down to `size` by `size` if that is given."""
     image = image.convert("RGB")
     if size:
         image = image.resize((size, size), Image.Resampling.BOX)
-    return np.asarray(image).transpose(2, 0, 1).ravel()
+    return np.asarray(image).transpose(2, 0, 1)
 
 
 def _read(file: Path, size: int | None) -> np.ndarray:
@@ -40,13 +40,13 @@ def read_images(folder: Path, size: int | None = None) -> Records:
     ]
     if not files:
         raise InputError(f"{folder} holds no images as CLASS/FILE, or as train/CLASS/FILE and test/CLASS/FILE.")
-    width = len(_read(files[0], size))
-    check_size(str(folder), len(files), width)
-    values = np.empty((len(files), width), np.uint8)
+    first = _read(files[0], size)
+    check_size(str(folder), len(files), first.size)
+    values = np.empty((len(files), first.size), np.uint8)
     for row, file in zip(values, files, strict=True):
-        if len(found := _read(file, size)) != width:
+        if (found := _read(file, size)).shape != first.shape:
             raise InputError(f"{file} differs in size from {files[0]}. Set `size` to scale all images alike.")
-        row[:] = found
+        row[:] = found.ravel()
     labels, classes = encode_labels(pd.Series([file.parent.name for file in files], name="folder"))
     in_test = np.array([file.parent.parent == parts["test"] for file in files]) if split else None
-    return Records(folder.name, values, labels, classes, in_test, folder.name)
+    return Records(folder.name, values, labels, classes, in_test, folder.name, first.shape)

@@ -42,7 +42,9 @@ def read_digits() -> Records:
     from sklearn.datasets import load_digits
 
     digits = load_digits(as_frame=True)
-    return Records("digits", digits.data, *encode_labels(digits.target), origin="sklearn.datasets.load_digits")
+    return Records(
+        "digits", digits.data, *encode_labels(digits.target), origin="sklearn.datasets.load_digits", shape=(1, 8, 8)
+    )
 
 
 def read_cifar10(folder: Path, download: bool, size: int | None = None) -> Records:
@@ -68,7 +70,8 @@ def read_cifar10(folder: Path, download: bool, size: int | None = None) -> Recor
     values = np.stack([pixels(Image.fromarray(image), size) for part in (train, test) for image in part.data])
     labels = np.array(train.targets + test.targets, np.int64)
     in_test = np.arange(len(labels)) >= len(train)
-    return Records("CIFAR-10", values, labels, tuple(train.classes), in_test, "torchvision.datasets.CIFAR10")
+    flat, origin = values.reshape(len(values), -1), "torchvision.datasets.CIFAR10"
+    return Records("CIFAR-10", flat, labels, tuple(train.classes), in_test, origin, values.shape[1:])
 
 
 def read_openml(identifier: int, cache: Path | None, download: bool, label: str | None = None) -> Records:

@@ -18,7 +18,8 @@ MAX_CLASSES = 1000
 class Records:
     name: str
     values: pd.DataFrame | np.ndarray
-    """A table of float and text columns with NaN for missing cells, or uint8 pixels [records, pixels]."""
+    """A table of float and text columns with NaN for missing cells, or [records, values]: uint8 pixels, or floats
+    that are used as they are."""
     labels: np.ndarray
     classes: tuple[str, ...]
     """`classes[i]` is what the source calls label i."""
@@ -26,6 +27,12 @@ class Records:
     """The source's own split, where it has one."""
     origin: str = ""
     """Where the records came from, for the lineage in the store."""
+    shape: tuple[int, ...] | None = None
+    """Of one record, where it is not flat: channels first for an image."""
+    people: np.ndarray | None = None
+    """Each record's person, numbered from 0, where membership is by person."""
+    dropped: pd.DataFrame | None = None
+    """The columns that were left out, for the summary."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -34,12 +41,12 @@ class Records:
         rows = (
             pd.util.hash_pandas_object(values, index=False).to_numpy() if isinstance(values, pd.DataFrame) else values
         )
-        return fingerprint(rows, self.labels, *([] if self.in_test is None else [self.in_test]))
+        return fingerprint(rows, self.labels, self.in_test, self.people)
 
 
-def fingerprint(*arrays: np.ndarray) -> str:
+def fingerprint(*arrays: np.ndarray | None) -> str:
     digest = hashlib.sha256()
-    for array in arrays:
+    for array in (array for array in arrays if array is not None):
         digest.update(f"{array.dtype}{array.shape}".encode())
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()[:16]
@@ -97,3 +104,18 @@ def encode_labels(column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
             f"continuous or like an ID. Name a column of at most {MAX_CLASSES} classes as `label`, or bin this one."
         )
     return pd.Categorical(text, classes).codes.astype(np.int64), tuple(classes)
+
+
+def person_names(column: pd.Series) -> pd.Series:
+    """One spelling a person. Long numbers stay text, since a float would merge them."""
+    text = column.astype(object).where(column.notna(), "").astype(str).str.strip().reset_index(drop=True)
+    if (missing := text.str.casefold().isin(["", "?", "n/a", "nan", "null"]) | (text == "NA")).any():
+        raise InputError(
+            f"`group`: {column.name!r} is missing in {missing.sum()} rows, first in data row {missing.idxmax() + 1}. "
+            "Fill it in, or remove those rows."
+        )
+    return fold_case(text).str.replace(r"^0*(\d+)(\.0)?$", r"\1", regex=True)
+
+
+def number_people(column: pd.Series | None) -> np.ndarray | None:
+    return None if column is None else pd.factorize(person_names(column))[0]

@@ -1,5 +1,6 @@
 """The data of someone else's model, exactly as that model saw it: nothing is imputed, encoded or relabelled."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,11 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from eigenleak.data.arrays import is_array_file, pick, read_arrays
-from eigenleak.data.layout import find_column
-from eigenleak.data.records import fold_case, label_text
-from eigenleak.data.table import TableOptions, read_columns
+from eigenleak.data.arrays import is_array_file, pick, read_arrays, read_labelled
+from eigenleak.data.records import fold_case, label_text, person_names
+from eigenleak.data.summary import group_prompt
+from eigenleak.data.table import TableOptions, in_order, read_columns
 from eigenleak.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,9 @@ class Split:
     """float64 [rows, inputs]"""
     labels: np.ndarray
     columns: list[str] | None
+    shape: tuple[int, ...]
+    """Of one record in the file."""
+    people: pd.Series | None
 
 
 def _class_indices(labels: pd.Series, classes: Sequence[str], path: Path) -> np.ndarray:
@@ -38,46 +44,31 @@ def _class_indices(labels: pd.Series, classes: Sequence[str], path: Path) -> np.
     return indices.astype(np.int64)
 
 
-def _from_arrays(path: Path, labels_path: Path | None) -> tuple[np.ndarray, pd.Series]:
-    arrays = read_arrays(path)
-    features = pick(arrays, path, "features", "x", "")
-    if labels_path:
-        labels = pick(read_arrays(labels_path), labels_path, "labels", "y", "")
-    elif "" in arrays:
-        raise InputError(f"{path} holds one array. Name its labels' file as `train_labels` or `test_labels`.")
-    else:
-        labels = pick(arrays, path, "labels", "y")
-    if features.dtype.kind not in "fiub" or features.ndim < 2 or labels.size != len(features) or not features.size:
-        raise InputError(
-            f"{path} needs numbers with a row a record, and one label a row; it has {features.shape} and "
-            f"{labels.shape}."
-        )
-    return features.reshape(len(features), -1).astype(np.float64), pd.Series(labels.ravel(), name="labels")
-
-
 def read_split(
     path: Path,
     labels_path: Path | None,
-    options: TableOptions | None,
+    options: TableOptions,
     classes: Sequence[str],
     like: Split | None = None,
 ) -> Split:
     """A table's columns are put in the order of `like`'s."""
     columns = None
     if is_array_file(path):
-        features, labels = _from_arrays(path, labels_path)
-    elif options is None:
+        features, labels, person = read_labelled(path, labels_path, options.group)
+    elif not options.label:
         raise InputError(f"{path} is a table, so `dataset` needs `label`, the column of classes.")
     else:
-        table, labels = read_columns(path, options)
+        found = read_columns(path, options)
+        table, labels, person = found.features, found.label, found.person
         if text := [name for name, column in table.items() if column.dtype == object]:
             raise InputError(
                 f"{path}: column {text[0]!r} holds text. Bring the numbers that the model was given, or `drop` it."
             )
+        if person is None and not like and (prompt := group_prompt(table, found.dropped)):
+            logger.warning("%s", prompt)
         columns = list(table.columns)
-        if like and like.columns and like.columns != columns and len(like.columns) == len(columns):
-            table = table.iloc[:, [find_column(columns, name, path.name) for name in like.columns]]
-        features = table.to_numpy(np.float64)
+        features = (in_order(table, like.columns, str(path)) if like and like.columns else table).to_numpy()
+    shape, features = features.shape[1:], features.reshape(len(features), -1).astype(np.float64)
     if (bad := ~(np.abs(features) < np.finfo(np.float32).max).all(1)).any():
         raise InputError(
             f"{path}: data row {bad.argmax() + 1} has a missing or infinite value. Bring the numbers that the model "
@@ -87,7 +78,13 @@ def read_split(
         raise InputError(
             f"{path} has {features.shape[1]} features, but the training file has {like.features.shape[1]}."
         )
-    return Split(features, _class_indices(labels, classes, path), columns)
+    return Split(
+        features,
+        _class_indices(labels, classes, path),
+        columns,
+        shape,
+        None if person is None else person_names(person),
+    )
 
 
 def read_row_numbers(path: Path, rows: int) -> np.ndarray:

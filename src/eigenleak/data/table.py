@@ -1,4 +1,4 @@
-"""A table file: delimited text (plain, .gz, .xz or .bz2), xlsx or Parquet."""
+"""A table: delimited text (plain, .gz, .xz or .bz2), xlsx, Parquet, or a DataFrame."""
 
 import bz2
 import csv
@@ -7,22 +7,25 @@ import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from eigenleak.data.columns import type_columns
 from eigenleak.data.layout import find_column, find_layout
-from eigenleak.data.records import Records, check_size, encode_labels
+from eigenleak.data.records import Records, check_size, encode_labels, number_people
 from eigenleak.errors import InputError
 
 MAX_FILE_BYTES = 8 << 30
 _OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 _HEAD_LINES = 200
+Table: TypeAlias = Path | pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class TableOptions:
     """Columns are given by name or by position."""
 
     label: str
+    group: str | None = None
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
     missing: Sequence[str] = ()
@@ -46,11 +50,12 @@ def _parse(text: IO[str], options: TableOptions) -> tuple[pd.DataFrame, int]:
         pass
     # Where the decimal mark may be a comma, 1.234 may be a thousand: leave the choice to `type_columns`.
     unsure = options.decimal == "," or (options.decimal is None and layout.separator == ";")
+    as_text = [layout.label, *([find_column(layout.names, options.group, "group")] if options.group else [])]
     table = pd.read_csv(
         text,
         sep=layout.separator,
         names=range(len(layout.names) + 1),
-        dtype=str if unsure else {layout.label: str},
+        dtype=str if unsure else dict.fromkeys(as_text, str),
         na_values=[""],
         keep_default_na=False,
         skipinitialspace=True,
@@ -63,13 +68,18 @@ def _parse(text: IO[str], options: TableOptions) -> tuple[pd.DataFrame, int]:
     return table.set_axis(layout.names, axis=1), layout.label
 
 
-def _load(path: Path, options: TableOptions) -> tuple[pd.DataFrame, int]:
+def _load(path: Table, options: TableOptions) -> tuple[pd.DataFrame, int]:
+    if isinstance(path, pd.DataFrame):
+        wanted = {name.casefold() for name in (options.label, options.group) if name}
+        table = path.reset_index(
+            [name for name in path.index.names if str(name).casefold() in wanted and name not in path]
+        )
+        return table.rename(columns=str), find_column(list(map(str, table.columns)), options.label, "label")
     suffix = path.suffix.lower()
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"it is past the limit of {MAX_FILE_BYTES >> 30} GB for a table.")
     if suffix in (".parquet", ".pq"):
-        table = pd.read_parquet(path).rename(columns=str)
-        return table, find_column(list(table.columns), options.label, "label")
+        return _load(pd.read_parquet(path), options)
     if suffix == ".xlsx":
         cells = pd.read_excel(path, header=None, dtype=object, keep_default_na=False)
         return _parse(io.StringIO(cells.to_csv(index=False, header=False)), options)
@@ -77,28 +87,27 @@ def _load(path: Path, options: TableOptions) -> tuple[pd.DataFrame, int]:
         return _parse(text, options)
 
 
-def read_columns(path: Path, options: TableOptions) -> tuple[pd.DataFrame, pd.Series]:
-    """The typed feature columns and the raw label. Blank rows, and a nameless index or blank column, are dropped."""
+@dataclass(frozen=True)
+class Columns:
+    features: pd.DataFrame
+    label: pd.Series
+    person: pd.Series | None
+    dropped: pd.DataFrame
+    categorical: list[int]
+    """Positions in `features`."""
+
+
+def _shown(table: Table) -> str:
+    return str(table) if isinstance(table, Path) else "the DataFrame"
+
+
+@contextmanager
+def _reading(shown: str, options: TableOptions) -> Iterator[None]:
     try:
-        table, label = _load(path, options)
-        table = table.dropna(how="all").reset_index(drop=True)
-        if table.empty:
-            raise InputError("it has no data rows.")
-        names = list(table.columns)
-        left_out = {label, *(find_column(names, column, "drop") for column in options.drop)}
-        for at, name in enumerate(names):
-            column = table.iloc[:, at]
-            if name in ("", "Unnamed: 0") and (column.isna().all() or (at == 0 and column.is_unique)):
-                left_out.add(at)
-        if not (kept := [at for at in range(len(names)) if at not in left_out]):
-            raise InputError("it has no feature column beside the label.")
-        check_size("it", len(table), len(kept))
-        chosen = {find_column(names, column, "categorical") for column in options.categorical}
-        categorical = [position for position, at in enumerate(kept) if at in chosen]
-        features = type_columns(table.iloc[:, kept], categorical, options.missing, options.decimal, options.day_first)
+        yield
     except UnicodeError as error:
         raise InputError(
-            f"{path} is not {options.encoding.removesuffix('-sig')} text. Set `encoding` to how it was saved, "
+            f"{shown} is not {options.encoding.removesuffix('-sig')} text. Set `encoding` to how it was saved, "
             "such as cp1252 or utf-16."
         ) from error
     except (
@@ -111,10 +120,75 @@ def read_columns(path: Path, options: TableOptions) -> tuple[pd.DataFrame, pd.Se
         zlib.error,
         zipfile.BadZipFile,
     ) as error:
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or str(error).strip()}") from error
-    return features, table.iloc[:, label]
+        raise InputError(f"Cannot read {shown}: {getattr(error, 'strerror', None) or str(error).strip()}") from error
 
 
-def read_table(path: Path, options: TableOptions) -> Records:
-    features, label = read_columns(path, options)
-    return Records(path.name.split(".")[0], features, *encode_labels(label), origin=path.name)
+def _untyped(source: Table, options: TableOptions) -> Columns:
+    """Blank rows, and a nameless index or blank column, are dropped."""
+    with _reading(_shown(source), options):
+        table, label = _load(source, options)
+        table = table.dropna(how="all").reset_index(drop=True)
+        if table.empty:
+            raise InputError("it has no data rows.")
+        names = list(table.columns)
+        group = find_column(names, options.group, "group") if options.group else None
+        if group == label:
+            raise InputError("`group` and `label` are the same column.")
+        dropped = {find_column(names, column, "drop") for column in options.drop} - {label, group}
+        for at, name in enumerate(names):
+            column = table.iloc[:, at]
+            if name in ("", "Unnamed: 0") and (column.isna().all() or (at == 0 and column.is_unique)):
+                dropped.add(at)
+        if not (kept := [at for at in range(len(names)) if at not in dropped and at not in (label, group)]):
+            raise InputError("it has no feature column beside the label.")
+        check_size("it", len(table), len(kept))
+        chosen = {find_column(names, column, "categorical") for column in options.categorical}
+    person = None if group is None else table.iloc[:, group]
+    categorical = [position for position, at in enumerate(kept) if at in chosen]
+    return Columns(table.iloc[:, kept], table.iloc[:, label], person, table.iloc[:, sorted(dropped)], categorical)
+
+
+def _typed(columns: Columns, shown: str, options: TableOptions) -> Columns:
+    with _reading(shown, options):
+        features = type_columns(
+            columns.features, columns.categorical, options.missing, options.decimal, options.day_first
+        )
+    return replace(columns, features=features)
+
+
+def read_columns(source: Table, options: TableOptions) -> Columns:
+    return _typed(_untyped(source, options), _shown(source), options)
+
+
+def in_order(features: pd.DataFrame, names: list[str], shown: str) -> pd.DataFrame:
+    """A test table's columns in the order of the training table's `names`."""
+    own = list(features.columns)
+    if len(own) != len(names):
+        raise InputError(f"{shown} has {len(own)} features, but the training data has {len(names)}.")
+    order = range(len(own)) if own == names else [find_column(own, name, shown) for name in names]
+    return features.iloc[:, order].set_axis(names, axis=1)
+
+
+def read_table(source: Table, options: TableOptions, test: Table | None = None) -> Records:
+    """With `test`, the two are typed as one table, and keep their split."""
+    columns, shown, in_test = _untyped(source, options), _shown(source), None
+    if test is not None:
+        more, shown = _untyped(test, options), f"{shown} followed by {_shown(test)}"
+        features = [columns.features, in_order(more.features, list(columns.features.columns), _shown(test))]
+        in_test = np.repeat([False, True], list(map(len, features)))
+        columns = replace(
+            columns,
+            features=pd.concat(features, ignore_index=True),
+            label=pd.concat([columns.label, more.label.rename(columns.label.name)]),
+            person=None if columns.person is None else pd.concat([columns.person, more.person]),
+        )
+    origin = source.name if isinstance(source, Path) else "DataFrame"
+    return Records(
+        origin.split(".")[0],
+        _typed(columns, shown, options).features,
+        *encode_labels(columns.label),
+        in_test,
+        origin,
+        people=number_people(columns.person),
+        dropped=columns.dropped,
+    )

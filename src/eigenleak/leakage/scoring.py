@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from itertools import count, takewhile
+from types import ModuleType
 
 import numpy as np
 
@@ -19,6 +20,8 @@ MIN_SHADOWS = 2
 class Leakage:
     """One model's figures."""
 
+    non_members: int
+    """Rows, or people."""
     records_without_in_shadow: int
     records_without_out_shadow: int
     chance: dict[str, float]
@@ -35,16 +38,24 @@ def _named(name: str, interval: Interval) -> dict[str, float]:
     return {name: interval.value, f"{name}_low": interval.low, f"{name}_high": interval.high}
 
 
-def _rocs(scores: np.ndarray, signals: Signals) -> list[Roc]:
-    return [Roc(row, member) for row, member in zip(scores, signals.member, strict=True)]
+def unit_scores(attack: ModuleType, evidence: Evidence) -> np.ndarray:
+    """[models, rows or people]. Log likelihood ratios add up over a person's rows; other scores are averaged."""
+    return evidence.signals.by_unit(attack.score(evidence), total=getattr(attack, "LOG_RATIO", False))
+
+
+def _rocs(attack: ModuleType, evidence: Evidence) -> list[Roc]:
+    return list(map(Roc, unit_scores(attack, evidence), evidence.signals.member_units))
+
+
+def _chance(non_members: int) -> dict[str, float]:
+    return {"auc": 0.5} | {tpr_name(fpr): chance_tpr(non_members, fpr) for fpr in FPRS}
 
 
 def score_cohort(signals: Signals) -> tuple[list[Leakage], dict[str, float]]:
     """Each model's figures with the others as its shadows, and the `cohort_` figures over all of them."""
-    evidence, non_members = Evidence(signals), int((~signals.member[0]).sum())
-    chance = {"auc": 0.5} | {tpr_name(fpr): chance_tpr(non_members, fpr) for fpr in FPRS}
+    evidence, non_members = Evidence(signals), (~signals.member_units).sum(1).tolist()
     unseen = ((side.count == 0).sum(1).tolist() for side in (evidence.margin.inside, evidence.margin.outside))
-    models = [Leakage(inside, outside, chance) for inside, outside in zip(*unseen, strict=True)]
+    models = [Leakage(n, inside, outside, _chance(n)) for n, inside, outside in zip(non_members, *unseen, strict=True)]
     cohort: dict[str, float] = {}
 
     def record(name: str, intervals: list[Interval], brackets: list[tuple[float, float]] | None = None) -> None:
@@ -55,7 +66,7 @@ def score_cohort(signals: Signals) -> tuple[list[Leakage], dict[str, float]]:
         cohort[f"cohort_{name}_sd"] = float(np.std(values, ddof=1))
 
     for name, attack in all_attacks().items():
-        rocs = _rocs(attack.score(evidence), signals)
+        rocs = _rocs(attack, evidence)
         read = Roc.interpolated_tpr if getattr(attack, "INTERPOLATE", False) else Roc.tpr
         record(f"{name}_auc", [auc_interval(roc) for roc in rocs])
         for fpr in FPRS:
@@ -78,7 +89,7 @@ def _growth(signals: Signals) -> dict[str, float]:
     figures: dict[str, float] = {}
     for shadows in takewhile(lambda k: k < models - 1, (2**power for power in count(1))):
         parts = (signals[start : start + shadows + 1] for start in range(0, models - shadows, shadows + 1))
-        rocs = [roc for part in parts for roc in _rocs(robust.score(Evidence(part)), part)]
+        rocs = [roc for part in parts for roc in _rocs(robust, Evidence(part))]
         values = {"auc": [roc.auc_with_variance()[0] for roc in rocs]}
         values |= {tpr_name(fpr): [roc.tpr(fpr) for roc in rocs] for fpr in FPRS}
         figures |= {f"cohort_robust_{name}_with_{shadows}_shadows": float(np.mean(v)) for name, v in values.items()}

@@ -1,7 +1,7 @@
 """What a model's outputs say about each record, and the figures that need no shadow."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -17,9 +17,13 @@ class Signals:
     """float32: the softmax probability of the true class, as SACRO-ML sees it."""
     correct: np.ndarray
     member: np.ndarray
+    person: np.ndarray | None = None
+    """Each record's person, numbered from 0, where membership is by person."""
 
     @classmethod
-    def from_logits(cls, logits: np.ndarray, labels: np.ndarray, rows: np.ndarray) -> "Signals":
+    def from_logits(
+        cls, logits: np.ndarray, labels: np.ndarray, rows: np.ndarray, person: np.ndarray | None = None
+    ) -> "Signals":
         """`logits` is [records, classes], and `rows` lists the records that the model trained on."""
         true = np.arange(len(labels)), labels
         others = logits.astype(np.float64)
@@ -27,14 +31,30 @@ class Signals:
         member = np.zeros(len(labels), bool)
         member[rows] = True
         margin = logits[true] - logsumexp(others, axis=1)
-        return cls(margin, softmax(logits.astype(np.float32), axis=1)[true], logits.argmax(1) == labels, member)
+        probability = softmax(logits.astype(np.float32), axis=1)[true]
+        return cls(margin, probability, logits.argmax(1) == labels, member, person)
 
     @classmethod
     def stack(cls, models: Sequence["Signals"]) -> "Signals":
-        return cls(*(np.stack([getattr(model, field.name) for model in models]) for field in fields(cls)))
+        return cls(**{name: np.stack([getattr(model, name) for model in models]) for name in models[0].arrays})
 
     def __getitem__(self, models: int | slice) -> "Signals":
-        return Signals(*(array[models] for array in vars(self).values()))
+        return Signals(**{name: array[models] for name, array in self.arrays.items()})
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: array for name, array in vars(self).items() if array is not None}
+
+    def by_unit(self, values: np.ndarray, total: bool = False) -> np.ndarray:
+        """A cohort's [models, records] as [models, units of membership]: each person's mean, or their `total`."""
+        if self.person is None:
+            return values
+        sums = np.stack([np.bincount(self.person[0], row) for row in values])
+        return sums if total else sums / np.bincount(self.person[0])
+
+    @property
+    def member_units(self) -> np.ndarray:
+        return self.by_unit(self.member) > 0
 
     @property
     def loss(self) -> np.ndarray:

@@ -67,6 +67,7 @@ class Calibration(Section):
     datasets: tuple[str, ...]
     ranks_only: str | None
     """Why it can never say `lower-priority`, if so."""
+    membership: str = "row"
     train_size: tuple[int, int]
     inputs: int | None
     classes: int | None

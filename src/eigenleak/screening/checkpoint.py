@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise, permutations
 from pathlib import Path
@@ -40,6 +40,8 @@ class Checkpoint:
     """Contents that are no layer's, and so may be training rows."""
     other_operators: list[str] = field(default_factory=list)
     """Known for ONNX only."""
+    state: dict[str, Tensor] = field(default_factory=dict)
+    """The whole state dict, without its wrappers' prefixes."""
 
     def spectra(self) -> Spectra:
         return Spectra([*(measure_layer(*item) for item in self.weights.items()), *self.left_out])
@@ -117,7 +119,7 @@ def _read_module(name: str, tensors: dict[str, Tensor], checkpoint: Checkpoint) 
     return strays
 
 
-def _interpret(content: Any) -> Checkpoint:
+def _interpret(content: Any, parameters: Collection[str]) -> Checkpoint:
     items = dict(islice(_walk(content), MAX_ITEMS + 1))
     tensors = {path: value for path, value in items.items() if isinstance(value, Tensor)}
     if len(items) > MAX_ITEMS or sum(t.numel() * t.element_size() for t in tensors.values()) > MAX_BYTES:
@@ -140,18 +142,21 @@ def _interpret(content: Any) -> Checkpoint:
             modules[module][key] = tensor if tensor.is_quantized else tensor.detach().to_dense()
         elif not (path[:-3] in optimisers and tensor.shape in shapes):
             strays[".".join(path)] = tensor
-    checkpoint = Checkpoint()
+    state = {f"{name}.{key}".lstrip("."): t for name, parts in modules.items() for key, t in parts.items()}
+    checkpoint = Checkpoint(state=state)
     for name, module_tensors in modules.items():
-        strays |= _read_module(name, module_tensors, checkpoint)
+        found = _read_module(name, module_tensors, checkpoint)
+        strays |= {key: t for key, t in found.items() if not any(f".{key}".endswith(f".{own}") for own in parameters)}
     checkpoint.flags = flag_extras(items, strays)
     return checkpoint
 
 
-def read_checkpoint(file: Path) -> Checkpoint:
+def read_checkpoint(file: Path, parameters: Collection[str] = ()) -> Checkpoint:
+    """`parameters` names tensors that are known to be the model's."""
     content = load_contents(file)
     content, operators = content if isinstance(content, Graph) else (content, [])
     try:
-        return replace(_interpret(content), other_operators=operators)
+        return replace(_interpret(content, parameters), other_operators=operators)
     except InputError as error:
         raise InputError(f"Cannot read {file}: {error}") from error
     except RuntimeError as error:

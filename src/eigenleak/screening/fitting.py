@@ -21,17 +21,22 @@ SIZE_TOLERANCE = 0.05
 _COVERAGE, _PENALTY, _MARGIN = 0.95, 1.0, 0.05
 
 
-def usable_models(runs: pd.DataFrame, attack: str) -> pd.DataFrame:
+def usable_models(runs: pd.DataFrame, attack: str, pool: bool = False) -> pd.DataFrame:
     """The models that may teach a calibration. The rest are counted in a warning."""
     if f"{attack}_auc" not in runs:
         raise InputError(f"These runs have no figures for the attack {attack!r}. Check the name, or rescore them.")
     needed = list({*RANGED, *TIERS["losses"], *(f"{attack}_{figure}" for figure in FIGURES)})
+    searched = runs["origin"] == "search"
+    if searched.all() and not pool:
+        logger.warning("A search chose all of these models. The intervals hold only for others that are like them.")
     reasons = {
         "diverged, orphaned or unfinished": runs["excluded"] != "",
         "scored with another method version (run `eigenleak rescore`)": runs["method_version"] != METHOD_VERSION,
         "from an audit with a confounded split": runs["confounded"] != "",
         "submitted models that their shadows did not match": runs["mismatched"] != "",
-        "without all the metrics": runs.reindex(columns=needed).isna().any(axis=1),
+        "chosen by a search, which is a biased sample (add them with --pool)": searched
+        & (not pool and not searched.all()),
+        "not MLPs, or without all the metrics": runs.reindex(columns=needed).isna().any(axis=1),
     }
     kept = pd.Series(True, runs.index)
     for reason, affected in reasons.items():
@@ -114,6 +119,8 @@ def _ranks_only(models: pd.DataFrame) -> str | None:
     swept = models.loc[models["origin"] != "audit", "data_fingerprint"]
     if swept.nunique() > 1 or models[["dataset", "features", "classes"]].nunique().max() > 1:
         return "it mixes several datasets"
+    if models["membership"].nunique() > 1:
+        return "it mixes membership by row and by person"
     if models["members"].max() > models["members"].min() * (1 + SIZE_TOLERANCE):
         return "it mixes several training sizes"
     if models["shadows_used"].min() < MIN_SHADOWS:
@@ -161,6 +168,7 @@ def fit_calibration(models: pd.DataFrame, attack: str) -> Calibration:
         experiments=tuple(sorted(models["experiment"].unique())),
         datasets=tuple(sorted(models["dataset"].unique())),
         ranks_only=_ranks_only(models),
+        membership="person" if (models["membership"] == "person").all() else "row",
         train_size=(models["members"].min(), models["members"].max()),
         inputs=inputs_seen,
         classes=classes_seen,

@@ -14,6 +14,8 @@ TOLERANCE = 1e-6
 
 
 def _as_layer(weight: Tensor) -> nn.Module:
+    if weight.ndim not in (2, 4):  # any convolution is a set of kernel positions
+        weight = weight.flatten(2)[..., None]
     outputs, inputs, *kernel = weight.shape
     layer = (
         nn.Conv2d(inputs, outputs, (kernel[0], kernel[1]), bias=False, device="meta")

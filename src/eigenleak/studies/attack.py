@@ -4,6 +4,8 @@ from eigenleak.leakage.attacks import all_attacks
 from eigenleak.leakage.roc import FPRS
 from eigenleak.leakage.scoring import METHOD_VERSION, MIN_SHADOWS, Leakage, score_cohort, score_with_outsider, tpr_name
 from eigenleak.leakage.signals import Signals
+from eigenleak.studies.executors import Executor
+from eigenleak.studies.jobs import Job, call
 from eigenleak.studies.plots import roc_figure
 from eigenleak.tracking import artefacts
 from eigenleak.tracking.cohort import PARENT, CohortRuns, final_status, has_diverged
@@ -23,10 +25,10 @@ def usable_signals(runs: CohortRuns) -> tuple[list[int], Signals | None]:
 
 
 def _store(run: StoredRun, leakage: Leakage, plot: bool) -> dict[str, object]:
-    non_members = int(run.params["non_members"])
+    non_members = leakage.non_members
     unresolved = [tpr_name(fpr) for fpr in FPRS if non_members * fpr < 1]
     with run.new_artefacts() as folder:
-        content = {"method_version": METHOD_VERSION, "non_members": non_members, "unresolved": unresolved}
+        content = {"method_version": METHOD_VERSION, "unresolved": unresolved}
         artefacts.write_json(folder / "leakage.json", content | vars(leakage))
         if plot:
             roc_figure(leakage.roc, non_members).savefig(folder / "roc.png")
@@ -37,10 +39,11 @@ def _store(run: StoredRun, leakage: Leakage, plot: bool) -> dict[str, object]:
     } | ({"unresolved": note} if unresolved else {})
 
 
-def attack_cohort(runs: CohortRuns) -> None:
+def attack_cohort(runs: CohortRuns, executor: Executor) -> Job[None]:
+    runs.drop_twins()
     usable, signals = usable_signals(runs)
     score = score_with_outsider if _is_audit(runs) else score_cohort
-    models, means = score(signals) if signals else ([], {})
+    models, means = (yield from call(executor, score, signals)) if signals else ([], {})
     leakages = dict(zip(usable, models, strict=False))
     figures = [f"{attack}_{figure}" for attack in all_attacks() for figure in ("auc", *map(tpr_name, FPRS))]
     for index in sorted(runs.members, reverse=True):

@@ -1,16 +1,17 @@
 """Bring one cohort to completion, doing only what its runs still lack."""
 
+import functools
 from dataclasses import dataclass
-
-import torch
 
 from eigenleak.leakage.scoring import METHOD_VERSION
 from eigenleak.studies.attack import attack_cohort
 from eigenleak.studies.crosscheck import crosscheck_target
-from eigenleak.studies.members import open_target, train_members
+from eigenleak.studies.executors import Executor
+from eigenleak.studies.jobs import Job
+from eigenleak.studies.members import open_target, store_member, train_members
 from eigenleak.studies.plan import Cohort
 from eigenleak.tracking.cohort import PARENT, CohortRuns, Members, has_diverged, is_trained, scoring_of
-from eigenleak.training.cohort import Progress
+from eigenleak.training.trained import Progress
 
 
 @dataclass(frozen=True)
@@ -44,15 +45,16 @@ def is_scored(members: Members) -> bool:
 
 
 def complete_cohort(
-    runs: CohortRuns, cohort: Cohort, wanted: Wanted, devices: list[torch.device], progress: Progress
-) -> int:
-    """Return the number of models trained."""
+    runs: CohortRuns, cohort: Cohort, wanted: Wanted, executor: Executor, progress: Progress
+) -> Job[int]:
+    """Gives the number of models trained. The caller holds `runs`."""
     target, untrained = open_target(runs, cohort), wanted.untrained(runs.members)
     if untrained:
-        train_members(runs, cohort, untrained, devices, wanted.keep_shadow_weights, progress)
+        store = functools.partial(store_member, runs, cohort)
+        yield from train_members(executor, cohort, untrained, wanted.keep_shadow_weights, progress, store)
     if not is_scored(runs.members):
         target.log(tags={"crosscheck": "off", "crosscheck_detail": ""})  # any earlier one was of other figures
-        attack_cohort(runs)
+        yield from attack_cohort(runs, executor)
     if wanted.unchecked(runs.members):
-        crosscheck_target(runs, cohort.label)
+        yield from crosscheck_target(runs, cohort.label, executor)
     return len(untrained)

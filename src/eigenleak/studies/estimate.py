@@ -1,7 +1,7 @@
 """What a cohort costs in time, memory and disk."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -9,8 +9,9 @@ import torch
 
 from eigenleak.spectra.metrics import measure_layer
 from eigenleak.studies.cohort import Wanted
-from eigenleak.training.engine import Engine, Stack
-from eigenleak.training.hardware import worker_pool
+from eigenleak.training.engine import Engine, Stack, bytes_per_member
+from eigenleak.training.hardware import Hardware, one_thread, worker_pool
+from eigenleak.training.plain import train_plain
 from eigenleak.training.recipe import Member, Recipe
 from eigenleak.training.stack import WINDOW
 
@@ -53,9 +54,9 @@ class Work:
         )
 
 
-def rough_seconds(work: Work, devices: list[torch.device]) -> tuple[float, float]:
+def rough_seconds(work: Work, hardware: Hardware) -> tuple[float, float]:
     """Training and measuring, with no probe: good enough to weigh one cohort against another."""
-    flops = len(devices) * (5e12 if devices[0].type == "cuda" else 6e10)
+    flops = hardware.devices * (5e12 if hardware.gpu else 6e10)
     return work.records * work.recipe.flops_per_record / flops, work.measuring_seconds
 
 
@@ -84,16 +85,13 @@ def _spectra_seconds(recipe: Recipe, device: torch.device) -> float:
     return seconds
 
 
-def probe(work: Work, devices: list[torch.device]) -> Probe:
-    """Train one stack on every worker for a fraction of a second, on random data of the same shape."""
-    recipe, random = work.recipe, np.random.default_rng(0)
-    features = random.standard_normal((_PROBE_ROWS, recipe.widths[0]), np.float32)
-    engine = Engine(recipe, features, random.integers(recipe.widths[-1], size=_PROBE_ROWS), devices)
-    chunking = engine.chunking(work.wanted.shadows + 1)
+def _stacked_pace(engine: Engine, work: Work) -> float:
+    """Records a second, from one stack on every worker."""
+    recipe, chunking = engine.recipe, engine.chunking(work.wanted.shadows + 1)
     members = [Member(seed, np.arange(work.members)) for seed in range(chunking.stack)]
     window = min(WINDOW * recipe.batch_size, work.members)
     rows = min(work.members, window * max(1, int(2e9 / (recipe.flops_per_record * window * len(members)))))
-    orders = random.integers(_PROBE_ROWS, size=(len(members), rows))
+    orders = np.random.default_rng(0).integers(_PROBE_ROWS, size=(len(members), rows))
 
     def pace(stack: Stack) -> float:
         stack.train(orders[:, :window])
@@ -103,10 +101,28 @@ def probe(work: Work, devices: list[torch.device]) -> Probe:
             records += orders.size
         return records / elapsed
 
-    workers = devices[: max(1, chunking.chunk // chunking.stack)]
+    workers = engine.devices[: max(1, chunking.chunk // chunking.stack)]
     with worker_pool(len(workers)) as pool:
-        stacks = list(pool.map(lambda device: engine.stack(members, device), workers))
-        seconds = 1 / sum(pool.map(pace, stacks))
+        return sum(pool.map(pace, list(pool.map(lambda device: engine.stack(members, device), workers))))
+
+
+def _plain_pace(engine: Engine, work: Work) -> float:
+    """Records a second, from a few steps on one of the workers."""
+    rows, times = min(engine.recipe.batch_size, work.members, _PROBE_ROWS), []
+    given = Member(0, np.arange(rows)), engine.features[:rows], engine.labels[:rows], engine.devices[0]
+    train_plain(replace(engine.recipe, epochs=8), *given, lambda _: times.append(time.perf_counter()))
+    return len(engine.devices) * rows / float(np.median(np.diff(times)))
+
+
+def probe(work: Work, devices: list[torch.device]) -> Probe:
+    """Train for a fraction of a second, on random data of the same shape."""
+    recipe, random = work.recipe, np.random.default_rng(0)
+    features = random.standard_normal((_PROBE_ROWS, recipe.widths[0]), np.float32)
+    engine = Engine(recipe, features, random.integers(recipe.widths[-1], size=_PROBE_ROWS), devices)
+    pace = (_stacked_pace if recipe.stackable else _plain_pace)(engine, work)
+    with one_thread():
         spectra = _spectra_seconds(recipe, devices[0])
     data, scoring = 5 * work.pool * recipe.widths[0], 300 * work.pool * (work.wanted.shadows + 1)
-    return Probe(seconds, spectra, _LIBRARIES_BYTES + data + max(chunking.chunk * engine.bytes_per_member, scoring))
+    training = engine.chunking(work.wanted.shadows + 1).chunk * bytes_per_member(recipe, work.pool)
+    processes = 1 if recipe.stackable else len(devices)
+    return Probe(1 / pace, spectra, processes * (_LIBRARIES_BYTES + data + max(training, scoring)))

@@ -1,114 +1,85 @@
-"""Train a cohort's missing members, and store what can be measured of each one alone."""
+"""Have a cohort's missing members trained, and store each as it comes back."""
 
-import functools
-import json
-import platform
-from dataclasses import dataclass
-from importlib.metadata import version
+import math
+from collections.abc import Callable
 
-import torch
-
-from eigenleak.leakage.membership import member_rows, member_seed
-from eigenleak.leakage.signals import Signals, own_metrics
+from eigenleak.leakage.membership import member_seed
 from eigenleak.screening.plots import spectrum_figure
-from eigenleak.spectra.metrics import METRICS, Spectra
-from eigenleak.spectra.norms import weight_metrics
-from eigenleak.studies.plan import Cohort
+from eigenleak.spectra.metrics import METRICS
+from eigenleak.studies.chunks import Finished, Order, train_chunk
+from eigenleak.studies.executors import Executor
+from eigenleak.studies.jobs import Job
+from eigenleak.studies.plan import Cohort, draw_of
 from eigenleak.tracking import artefacts
 from eigenleak.tracking.cohort import CohortRuns
 from eigenleak.tracking.run import StoredRun
-from eigenleak.training.cohort import Progress, Trained, train_cohort
-from eigenleak.training.engine import Engine
-from eigenleak.training.hardware import describe, worker_pool
-from eigenleak.training.network import state_dict
-from eigenleak.training.recipe import Member
-
-_LIBRARIES = ("eigenleak", "torch", "pytorch-lightning", "numpy", "scipy", "mlflow", "weightwatcher", "sacroml")
+from eigenleak.training.engine import divide
+from eigenleak.training.network import restore
+from eigenleak.training.trained import Progress
 
 
-@functools.cache
-def _versions() -> dict[str, str]:
-    return {f"version.{name}": version(name) for name in _LIBRARIES} | {"version.python": platform.python_version()}
-
-
-@dataclass(frozen=True)
-class Measured:
-    signals: Signals
-    spectra: Spectra
-    metrics: dict[str, float]
-
-
-def measure(trained: Trained, member: Member, cohort: Cohort) -> Measured | None:
-    if trained.diverged:
-        return None
-    weights = {str(2 * at): weight for at, (weight, _) in enumerate(trained.layers)}
-    signals, spectra = Signals.from_logits(trained.logits, cohort.dataset().labels, member.rows), Spectra.of(weights)
-    metrics = own_metrics(signals) | weight_metrics(list(weights.values()), spectra)
-    return Measured(signals, spectra, metrics)
-
-
-def member_of(cohort: Cohort, index: int) -> Member:
-    seed = cohort.settings.seed
-    return Member(member_seed(seed, index), member_rows(seed, index, cohort.members, cohort.pool))
+def order_for(cohort: Cohort, indices: list[int], keep_weights: bool = False) -> Order:
+    return Order(cohort.recipe, draw_of(cohort.settings), cohort.fingerprint, indices, keep_weights)
 
 
 def open_target(runs: CohortRuns, cohort: Cohort) -> StoredRun:
     """The target's run, with the cohort's settings and the data's lineage."""
-    target, data = runs.member(0, cohort.label), cohort.dataset()
-    shape = {"rows": cohort.pool, "features": data.features.shape[1], "classes": len(data.classes)}
-    target.log_dataset(data.name, data.fingerprint, data.origin, shape)
-    target.log(params=cohort.params, tags=cohort.tags | {"class_names": json.dumps(data.classes, ensure_ascii=False)})
+    target, widths = runs.member(0, cohort.label), cohort.recipe.widths
+    shape = {"rows": cohort.pool, "features": widths[0], "classes": widths[-1]}
+    target.log_dataset(cohort.lineage["dataset"], cohort.fingerprint, cohort.lineage["data_origin"], shape)
+    target.log(params=cohort.params, tags=cohort.tags)
     return target
 
 
-def store_member(
-    runs: CohortRuns,
-    cohort: Cohort,
-    index: int,
-    trained: Trained,
-    measured: Measured | None,
-    keep_weights: bool,
-    tags: dict[str, str],
-) -> None:
-    run = runs.member(index, f"shadow {index}")
-    metrics, missing = {}, {}
+def store_member(runs: CohortRuns, cohort: Cohort, finished: Finished) -> None:
+    index, measured = finished.index, finished.measured
+    run, tags = runs.member(index, f"shadow {index}"), dict(finished.tags)
+    metrics: dict[str, float] = {}
+    missing: dict[str, str] = {}
     if measured:
         with run.new_artefacts() as folder:
             artefacts.write_signals(folder, measured.signals)
             artefacts.write_json(folder / "spectra.json", measured.spectra.to_json())
-            if keep_weights or index == 0:
-                state = {name: tensor.cpu() for name, tensor in state_dict(trained.layers).items()}
-                artefacts.write_weights(folder, state)
-                tags = tags | {"weights": "kept"}
-            if index == 0:
-                artefacts.write_model(folder, state, cohort.recipe.widths)
+            if measured.state:
+                artefacts.write_weights(folder, measured.state)
+                tags["weights"] = "kept"
+            if measured.state and index == 0:
+                network = restore(cohort.recipe, measured.state)
+                missing |= artefacts.write_model(folder, network, cohort.recipe.input_shape)
                 spectrum_figure(measured.spectra.analysed).savefig(folder / "spectrum.png")
         metrics = measured.metrics
         if not measured.spectra.analysed:
-            missing = {f"ww_{name}": "no layer has a spectrum that can be fitted" for name in METRICS}
-    params = cohort.params | {"member_seed": member_seed(cohort.settings.seed, index)}
+            missing |= {f"ww_{name}": "no layer has a spectrum that can be fitted" for name in METRICS}
+    params = {"member_seed": member_seed(cohort.settings.seed, index), "non_members": finished.non_members}
     # An empty `shadows` withdraws any earlier scoring. Tags are written after the metrics.
-    tags = tags | _versions() | {"trained": "yes" if measured else "diverged", "shadows": ""}
-    run.log(params=params, metrics=metrics, losses=trained.losses.tolist(), missing=missing, tags=tags)
+    tags |= {"trained": "yes" if measured else "diverged", "shadows": ""}
+    run.log(params=cohort.params | params, metrics=metrics, losses=finished.losses, missing=missing, tags=tags)
 
 
 def train_members(
-    runs: CohortRuns,
+    executor: Executor,
     cohort: Cohort,
     indices: list[int],
-    devices: list[torch.device],
     keep_weights: bool,
     progress: Progress,
-) -> None:
-    """Each chunk is stored as it finishes, so an interruption loses only the chunk in training."""
-    data = cohort.dataset()
-    engine = Engine(cohort.recipe, data.features, data.labels, devices)
-    tags = {"engine": engine.name, "device": describe(devices[0])}
-    members, done = [member_of(cohort, index) for index in indices], 0
-    for chunk in train_cohort(engine, members, progress):
-        with worker_pool(len(devices)) as pool:
-            measured = list(pool.map(measure, chunk, members[done:], [cohort] * len(chunk)))
-        for index, trained, figures in zip(indices[done:], chunk, measured, strict=False):
-            store_member(runs, cohort, index, trained, figures, keep_weights, tags)
-        done += len(chunk)
-        del chunk, trained  # or they would be held through the next chunk's training
+    receive: Callable[[Finished], None],
+) -> Job[None]:
+    """A task is one chunk, so an interruption loses only the chunks in training. A GPU gets all that it can stack."""
+    share = math.ceil(len(indices) / (1 if executor.hardware.gpu else executor.workers))
+    size = divide(cohort.recipe, cohort.pool, share, executor.hardware).chunk
+    reported = 0
+
+    def report(records: int) -> None:
+        nonlocal reported
+        reported += records
+        progress(records)
+
+    orders = (order_for(cohort, indices[at : at + size], keep_weights) for at in range(0, len(indices), size))
+    tasks, done = [executor.train(train_chunk, order, report) for order in orders], 0
+    while tasks:
+        yield tasks
+        tasks.remove(task := next(task for task in tasks if task.done()))
+        for finished in task.result():
+            receive(finished)
+            done += cohort.recipe.epochs * cohort.members
+        report(max(done - reported, 0))

@@ -1,39 +1,37 @@
 """What a sweep would do, and what it would cost. Nothing is downloaded or stored."""
 
 import logging
+import math
 from dataclasses import replace
-from os import PathLike
-from pathlib import Path
 
 import pandas as pd
 
 from eigenleak.config.dataset import DatasetConfig
-from eigenleak.config.loading import load
+from eigenleak.config.loading import Source, load
 from eigenleak.config.sweep import SweepConfig
 from eigenleak.data.public import NotDownloadedError
-from eigenleak.data.summary import summarise
 from eigenleak.studies.cohort import Wanted
 from eigenleak.studies.estimate import START_UP, Probe, Work, probe
-from eigenleak.studies.plan import distinct_points, label, plan_cohorts, recipe_for
+from eigenleak.studies.plan import distinct_points, label, plan_cohorts, read_pools, recipe_for
 from eigenleak.tracking.cohort import Members, by_cohort
 from eigenleak.tracking.store import NoStoreError, open_store
-from eigenleak.training.hardware import available_devices
+from eigenleak.training.hardware import Hardware, available_devices
 from eigenleak.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
 
 
-def _published_shape(dataset: DatasetConfig) -> tuple[int, int, int] | None:
-    """Training rows, test rows and inputs of the paper's two datasets, which both have ten classes."""
+def _published_shape(dataset: DatasetConfig) -> tuple[int, int, tuple[int, ...]] | None:
+    """Training rows, test rows and a record's shape in the paper's two datasets, which both have ten classes."""
     if dataset.source == "cifar10":
-        rows, test_size, inputs = 60_000, 1 / 6, 3 * (dataset.size or 32) ** 2
+        rows, test_size, shape = 60_000, 1 / 6, (3, *[dataset.size or 32] * 2)
     elif dataset.id == 41166:
-        rows, test_size, inputs = 58_310, 0.2, 180
+        rows, test_size, shape = 58_310, 0.2, (180,)
     else:
         return None
     rows = min(rows, dataset.rows or rows)
     test = round(rows * (dataset.test_size or test_size))
-    return rows - test, test, inputs
+    return rows - test, test, shape
 
 
 def _stored(name: str, tracking_uri: str | None) -> dict[str, Members]:
@@ -44,33 +42,35 @@ def _stored(name: str, tracking_uri: str | None) -> dict[str, Members]:
         return {}
 
 
-def preview_sweep(file: str | PathLike[str], *, tracking_uri: str | None = None) -> pd.DataFrame:
+def preview_sweep(file: Source, *, tracking_uri: str | None = None) -> pd.DataFrame:
     """One row a cohort: `cohort`, `models`, `to_train`, and the estimates `seconds`, `memory_bytes` and `disk_bytes`.
 
     The estimates are NaN for an OpenML dataset whose shape is unknown until it is downloaded.
     """
-    config = load(Path(file), SweepConfig)
+    config = load(file, SweepConfig)
     devices, wanted = available_devices(), Wanted(config.shadows, config.crosscheck, config.keep_shadow_weights)
-    models = config.shadows + 1
+    models, hardware = config.shadows + 1, Hardware.of(devices)
     rows: list[dict[str, object]] = []
     works: dict[int, Work] = {}
     try:
-        records = config.dataset.read(offline=True)
+        pools = read_pools(config, offline=True)
     except NotDownloadedError as absent:
         logger.warning("%s%s", absent, " The sweep itself would download it." * config.dataset.download)
         shape = _published_shape(config.dataset)
-        for at, point in enumerate(distinct_points(config, devices[0])):
+        for at, point in enumerate(distinct_points(config, hardware)):
             rows.append({"cohort": label(point, list(config.grid.axes())), "models": models, "to_train": models})
             if shape:
                 members = round(shape[0] * point.train_fraction)
                 works[at] = Work(
-                    recipe_for(point, shape[2], 10, devices[0]), members, members + shape[1], models, wanted
+                    recipe_for(point, math.prod(shape[2]), shape[2], 10, hardware),
+                    members,
+                    members + shape[1],
+                    models,
+                    wanted,
                 )
     else:
-        for line in summarise(records):
-            logger.info("%s", line)
         stored = _stored(config.name, tracking_uri)
-        for at, cohort in enumerate(plan_cohorts(config, records, devices[0])):
+        for at, cohort in enumerate(plan_cohorts(config, pools, hardware)):
             runs = stored.get(cohort.identity, {})
             work = Work(cohort.recipe, cohort.members, cohort.pool, len(wanted.untrained(runs)), wanted)
             rows.append({"cohort": cohort.label, "models": max(models, len(runs)), "to_train": work.models})

@@ -57,11 +57,11 @@ class Tracker:
         self._done += work
         self._bar.update(self._task, completed=self._done, left=self._left)
         if self._bar.disable and time.monotonic() - self._spoke > _QUIET_SECONDS:
-            self.say(f"{self._done / self._total:.0%} of all work done")
+            self.say(self._label, f"{self._done / self._total:.0%} of all work done")
 
     def in_units(self, work: float) -> Callable[[int], None]:
         return lambda count: self.advance(count * work)
 
-    def say(self, news: str) -> None:
+    def say(self, label: str, news: str) -> None:
         self._spoke = time.monotonic()
-        logger.info("%s: %s; %s", self._label, news, self._left)
+        logger.info("%s: %s; %s", label, news, self._left)

@@ -2,8 +2,12 @@
 
 import logging
 
+import torch
+
 from eigenleak.studies.attack import attack_cohort
 from eigenleak.studies.cohort import Wanted
+from eigenleak.studies.executors.inline import Inline
+from eigenleak.studies.jobs import run_jobs
 from eigenleak.studies.progress import Tracker
 from eigenleak.tracking.cohort import CohortRuns, by_cohort
 from eigenleak.tracking.store import open_store
@@ -17,6 +21,7 @@ def rescore_experiment(experiment: str, *, tracking_uri: str | None = None) -> i
         key = store.experiment(experiment)
         store.follow_move()
         cohorts, rescored = list(by_cohort(store.runs(key))), 0
+        executor = Inline(None, [torch.device("cpu")])
         with Tracker(len(cohorts)) as tracker:
             for number, identity in enumerate(cohorts, 1):
                 tracker.begin(f"[{number}/{len(cohorts)}] cohort {identity}")
@@ -25,7 +30,7 @@ def rescore_experiment(experiment: str, *, tracking_uri: str | None = None) -> i
                     if not shadows or Wanted(shadows, crosscheck=False).untrained(runs.members):
                         logger.warning("Cohort %s lacks some members. Repeat its sweep to complete it.", identity)
                     else:
-                        attack_cohort(runs)
+                        run_jobs(executor, [attack_cohort(runs, executor)])
                         rescored += 1
                 tracker.advance(1)
     return rescored

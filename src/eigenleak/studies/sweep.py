@@ -2,21 +2,18 @@
 
 import logging
 from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
+from itertools import count, starmap
 
-import torch
-
-from eigenleak.config.loading import load
+from eigenleak.config.loading import Source, load
 from eigenleak.config.sweep import SweepConfig
-from eigenleak.data.summary import summarise
 from eigenleak.studies.cohort import Wanted, complete_cohort
 from eigenleak.studies.estimate import Work, rough_seconds
-from eigenleak.studies.plan import Cohort, plan_cohorts
+from eigenleak.studies.executors import Executor, open_executor
+from eigenleak.studies.jobs import Job, run_jobs
+from eigenleak.studies.plan import Cohort, plan_cohorts, read_pools
 from eigenleak.studies.progress import Tracker
 from eigenleak.tracking.cohort import CohortRuns, Members, by_cohort, has_diverged
 from eigenleak.tracking.store import Store, open_store
-from eigenleak.training.hardware import available_devices
 
 logger = logging.getLogger(__name__)
 
@@ -33,51 +30,58 @@ class SweepResult:
     """Those whose target has no leakage figures, because it or nearly all of its shadows diverged."""
 
 
-def _news(members: Members) -> str:
+def news(members: Members) -> str:
     figures, diverged = members[0].figures(), sum(map(has_diverged, members.values()))
     shown = [f"{name} {figures[name]:.3f}" for name in ("test_accuracy", "robust_auc") if name in figures]
     return ", ".join(shown + ([f"{diverged} of {len(members)} models diverged"] if diverged else []))
 
 
-def run_cohorts(
-    store: Store, name: str, cohorts: list[Cohort], wanted: Wanted, devices: list[torch.device]
-) -> SweepResult:
+def run_cohorts(store: Store, name: str, cohorts: list[Cohort], wanted: Wanted, executor: Executor) -> SweepResult:
     experiment = store.ensure_experiment(name)
     stored = by_cohort(store.runs(experiment))
-    pending = {}
+    pending = []
     for cohort in cohorts:
         if wanted.is_met(members := stored[cohort.identity]):
             members[0].log(tags=cohort.tags)
         else:
             work = Work(cohort.recipe, cohort.members, cohort.pool, len(wanted.untrained(members)), wanted)
-            pending[cohort.identity] = cohort, work, rough_seconds(work, devices)
+            pending.append((cohort, work.records, *rough_seconds(work, executor.hardware)))
     if larger := sum(len(stored[cohort.identity]) > wanted.shadows + 1 for cohort in cohorts):
         logger.warning("%d cohorts already have more than %d shadows, and keep them all.", larger, wanted.shadows)
+    tracker, numbers = Tracker(sum(training + measuring for *_, training, measuring in pending)), count(1)
 
-    trained = 0
-    with Tracker(sum(sum(seconds) for _, _, seconds in pending.values())) as tracker:
-        for number, (cohort, work, (training, measuring)) in enumerate(pending.values(), 1):
-            tracker.begin(f"[{number}/{len(pending)}] {cohort.label}")
-            progress = tracker.in_units(training / max(work.records, 1))
-            with CohortRuns(store, experiment, cohort.identity) as runs:
-                trained += complete_cohort(runs, cohort, wanted, devices, progress)
-            stored[cohort.identity] = runs.members
-            tracker.advance(measuring)
-            tracker.say(_news(runs.members))
+    def job(cohort: Cohort, records: int, training: float, measuring: float) -> Job[int]:
+        runs = CohortRuns(store, experiment, cohort.identity)
+        while not runs.claim():
+            yield ()
+        with runs:
+            tracker.begin(label := f"[{next(numbers)}/{len(pending)}] {cohort.label}")
+            progress = tracker.in_units(training / max(records, 1))
+            trained = yield from complete_cohort(runs, cohort, wanted, executor, progress)
+        stored[cohort.identity] = runs.members
+        tracker.advance(measuring)
+        tracker.say(label, news(runs.members))
+        return trained
 
+    with tracker:
+        trained = sum(run_jobs(executor, starmap(job, pending)))
     finished = [stored[cohort.identity] for cohort in cohorts]
     diverged = sum(has_diverged(run) for members in finished for run in members.values())
     failed = sum("robust_auc" not in members[0].figures() for members in finished)
     return SweepResult(name, len(cohorts), sum(map(len, finished)), trained, diverged, failed)
 
 
-def run_sweep(file: str | PathLike[str], *, tracking_uri: str | None = None) -> SweepResult:
-    """Train, measure and log every cohort of a sweep file that its experiment doesn't hold yet."""
-    config = load(Path(file), SweepConfig)
-    records, devices = config.dataset.read(), available_devices()
-    for line in summarise(records):
-        logger.info("%s", line)
-    cohorts = plan_cohorts(config, records, devices[0])
-    wanted = Wanted(config.shadows, config.crosscheck, config.keep_shadow_weights)
-    with open_store(tracking_uri, create=True) as store:
-        return run_cohorts(store, config.name, cohorts, wanted, devices)
+def run_sweep(
+    file: Source, *, workers: int | None = None, scheduler: str | None = None, tracking_uri: str | None = None
+) -> SweepResult:
+    """Train, measure and log every cohort of a sweep that its experiment doesn't hold yet.
+
+    `file` is a sweep file, or a dict of the same keys, which may also hold DataFrames, arrays and modules.
+    The work runs in `workers` local processes, or on the Dask cluster at `scheduler`.
+    """
+    config = load(file, SweepConfig)
+    pools, wanted = read_pools(config), Wanted(config.shadows, config.crosscheck, config.keep_shadow_weights)
+    with open_executor(pools, workers, scheduler, stackable=all(p.stackable for p in config.points())) as executor:
+        cohorts = plan_cohorts(config, pools, executor.hardware)
+        with open_store(tracking_uri, create=True) as store:
+            return run_cohorts(store, config.name, cohorts, wanted, executor)

@@ -1,6 +1,7 @@
 """The files of a model's run. None is a pickle, and none holds a record's features."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,6 @@ from eigenleak.containment import contained
 from eigenleak.leakage.signals import Signals
 from eigenleak.tracking import FORMAT_VERSION
 from eigenleak.tracking.run import StoredRun
-from eigenleak.training.network import build_mlp
 
 SIGNALS, WEIGHTS = "signals.safetensors", "weights.safetensors"
 _METADATA = {"format_version": str(FORMAT_VERSION)}
@@ -26,7 +26,7 @@ def write_json(file: Path, content: dict[str, Any]) -> None:
 
 
 def write_signals(folder: Path, signals: Signals) -> None:
-    (folder / SIGNALS).write_bytes(safetensors.numpy.save(vars(signals), _METADATA))
+    (folder / SIGNALS).write_bytes(safetensors.numpy.save(signals.arrays, _METADATA))
 
 
 def read_signals(run: StoredRun) -> Signals:
@@ -37,26 +37,32 @@ def write_weights(folder: Path, state: dict[str, torch.Tensor]) -> None:
     (folder / WEIGHTS).write_bytes(safetensors.torch.save(state, _METADATA))
 
 
-def read_weight_matrices(run: StoredRun) -> dict[str, torch.Tensor]:
-    """From the first layer to the last."""
+def read_weights(run: StoredRun) -> dict[str, torch.Tensor]:
     state = safetensors.torch.load(run.read(WEIGHTS))
-    return {str(at): state[f"{at}.weight"] for at in range(0, len(state), 2)}
+    return {name: state[name] for name in sorted(state, key=lambda name: (len(name), name))}
 
 
-def write_model(folder: Path, state: dict[str, torch.Tensor], widths: tuple[int, ...]) -> None:
-    """For `mlflow.pytorch.load_model`. MLflow stores the example input, so it is zeros."""
-    network = build_mlp(widths).eval()
-    network.load_state_dict(state)
-    inputs, outputs = (Schema([TensorSpec(np.dtype("float32"), (-1, size))]) for size in (widths[0], widths[-1]))
+def write_model(folder: Path, network: torch.nn.Module, input_shape: tuple[int, ...]) -> dict[str, str]:
+    """For `mlflow.pytorch.load_model`. Returns why it is missing, if torch can't export it."""
+    example = np.zeros((2, *input_shape), np.float32)  # MLflow stores it
     with contained():
         from mlflow.pytorch import save_model  # importing it configures the root logger
 
-        save_model(
-            network,
-            folder / "model",
-            signature=ModelSignature(inputs, outputs),
-            input_example=np.zeros((2, widths[0]), np.float32),
-            pip_requirements=[f"torch=={torch.__version__.split('+')[0]}"],  # inferring them takes many seconds
-            serialization_format="pt2",
-            metadata=_METADATA,
-        )
+        shapes = input_shape, network(torch.from_numpy(example)).shape[1:]
+        inputs, outputs = (Schema([TensorSpec(example.dtype, (-1, *shape))]) for shape in shapes)
+        try:
+            save_model(
+                network,
+                folder / "model",
+                signature=ModelSignature(inputs, outputs),
+                input_example=example,
+                pip_requirements=[f"torch=={torch.__version__.split('+')[0]}"],  # inferring them takes many seconds
+                serialization_format="pt2",
+                metadata=_METADATA,
+            )
+        except OSError:
+            raise
+        except Exception as error:  # a user's module may branch on its input
+            shutil.rmtree(folder / "model", ignore_errors=True)
+            return {"model": f"torch.export failed with {type(error).__name__}"}
+    return {}

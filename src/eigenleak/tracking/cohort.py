@@ -8,8 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
+from filelock import Timeout
+
 from eigenleak.tracking.run import StoredRun
-from eigenleak.tracking.store import Store
+from eigenleak.tracking.store import Store, impatient
 
 PARENT = "mlflow.parentRunId"
 Members = dict[int, StoredRun]
@@ -19,7 +21,7 @@ Members = dict[int, StoredRun]
 def by_cohort(runs: Iterable[StoredRun]) -> dict[str, Members]:
     """If a deleted run is restored after its repair, the later of the two stands."""
     cohorts: dict[str, Members] = defaultdict(dict)
-    for run in sorted(runs, key=lambda run: run.started):
+    for run in sorted(runs, key=lambda run: (run.started, is_trained(run), run.id)):
         if run.tags.get("role") in ("target", "shadow") and "cohort" in run.tags:
             cohorts[run.tags["cohort"]][int(run.tags["member"])] = run
     return cohorts
@@ -52,9 +54,19 @@ class CohortRuns:
         self._lock = store.lock(f"{experiment}-{identity}")
         self.members: Members = {}
 
+    def claim(self) -> bool:
+        """Take the lock without waiting, ahead of entering."""
+        with suppress(Timeout):
+            self._lock.acquire(blocking=False)
+        return self._lock.is_locked
+
     def __enter__(self) -> "CohortRuns":
         self._lock.acquire()
-        self._load()
+        try:
+            self._load()
+        except BaseException:
+            self._lock.release(force=True)
+            raise
         return self
 
     def _load(self) -> None:
@@ -62,12 +74,20 @@ class CohortRuns:
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         if error:
-            with suppress(Exception):  # the store may be what failed; the next run then takes these over
+            with suppress(Exception), impatient():  # the store may be what failed; the next run then takes these over
                 self._load()
                 for run in self.members.values():
                     if run.status == "RUNNING":
                         run.end("KILLED")
-        self._lock.release()
+        self._lock.release(force=True)
+
+    def drop_twins(self) -> None:
+        """If a server stops before it answers, MLflow's client asks again, and the run is created twice."""
+        if self._store.is_server:
+            for run in self._store.runs(self._experiment, cohort=self.identity):
+                kept = self.members.get(int(run.tags.get("member", -1)))
+                if kept and kept.id != run.id and kept.started == run.started:
+                    run.delete()
 
     def member(self, index: int, name: str, tags: Mapping[str, object] = {}) -> StoredRun:
         """The member's run, created if need be. The target must come first."""

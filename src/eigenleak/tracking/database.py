@@ -1,17 +1,21 @@
-"""What MLflow's client doesn't do for a SQL store: create it atomically, leave other versions alone, follow a move."""
+"""What MLflow's client doesn't do for a SQL store: create it atomically, leave other versions alone, follow a move,
+and read a whole experiment quickly."""
 
 import re
 import sqlite3
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
 import sqlalchemy
+from mlflow import MlflowClient
 from mlflow import __version__ as mlflow_version
 from mlflow.store.db import utils as schema
 
 from eigenleak.containment import contained
 from eigenleak.errors import InputError
+from eigenleak.tracking.run import StoredRun
 
 ARTEFACTS = "mlruns"
 FOLDER_PREFIX = "eigenleak-"
@@ -63,3 +67,19 @@ def follow_move(file: Path) -> None:
                     "UPDATE runs SET artifact_uri = ? || '/' || run_uuid || '/artifacts' WHERE experiment_id = ?",
                     (new, key),
                 )
+
+
+def read_runs(engine: sqlalchemy.Engine, client: MlflowClient, experiment: str) -> list[StoredRun]:
+    """Every run that is not deleted, in four queries. `search_runs` builds an object for each value, page by page."""
+    chosen, key = "experiment_id = :key AND lifecycle_stage = 'active'", {"key": int(experiment)}
+    with engine.connect() as connection:
+        query = f"SELECT run_uuid, status, start_time, artifact_uri FROM runs WHERE {chosen}"
+        runs = {row[0]: StoredRun(client, *row) for row in connection.execute(sqlalchemy.text(query), key)}
+        # Tags come first: a run that is tagged as scored already has its metrics.
+        for table, attribute in (("tags", "tags"), ("params", "params"), ("latest_metrics", "metrics")):
+            query = f"SELECT run_uuid, t.key, t.value FROM {table} t JOIN runs USING (run_uuid) WHERE {chosen}"
+            query += " AND NOT t.is_nan" * (attribute == "metrics")
+            values = {run.id: getattr(run, attribute) for run in runs.values()}
+            for run, name, value in connection.execute(sqlalchemy.text(query), key):
+                values.get(run, {})[sys.intern(name)] = value
+    return list(runs.values())

@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mlflow import MlflowClient
@@ -22,17 +23,25 @@ MISSING = "missing."
 _MAX_TAG = 5000
 
 
+@dataclass(eq=False)
 class StoredRun:
     """The attributes follow what is written through this object."""
 
-    def __init__(self, client: MlflowClient, run: Run):
-        self._client, self._info = client, run.info
-        self.id: str = run.info.run_id
-        self.status: str = run.info.status
-        self.started: int = run.info.start_time
-        self.params: dict[str, str] = dict(run.data.params)
-        self.tags: dict[str, str] = dict(run.data.tags)
-        self.metrics: dict[str, float] = dict(run.data.metrics)
+    _client: MlflowClient
+    id: str
+    status: str
+    started: int
+    _artefact_uri: str
+    params: dict[str, str] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, client: MlflowClient, run: Run) -> "StoredRun":
+        info, data = run.info, run.data
+        return cls(
+            client, info.run_id, info.status, info.start_time, info.artifact_uri, data.params, data.tags, data.metrics
+        )
 
     def log(
         self,
@@ -87,10 +96,14 @@ class StoredRun:
             )
             self.status = status
 
+    def delete(self) -> None:
+        self.end("KILLED")
+        self._client.delete_run(self.id)
+
     @property
     def _artefacts(self) -> ArtifactRepository:
         # The client caches this by run id, and would send a copied workspace's files to the original.
-        return get_artifact_repository(self._info.artifact_uri, tracking_uri=self._client.tracking_uri)
+        return get_artifact_repository(self._artefact_uri, tracking_uri=self._client.tracking_uri)
 
     @contextmanager
     def new_artefacts(self) -> Iterator[Path]:
@@ -108,6 +121,6 @@ class StoredRun:
                 return Path(self._artefacts.download_artifacts(name, scratch)).read_bytes()
         except (MlflowException, OSError) as error:
             raise EigenleakError(
-                f"Cannot read {name} of run {self.id} from {self._info.artifact_uri}. Restore the artefacts, or delete "
+                f"Cannot read {name} of run {self.id} from {self._artefact_uri}. Restore the artefacts, or delete "
                 "the run and repeat the sweep."
             ) from error

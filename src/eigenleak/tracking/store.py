@@ -10,8 +10,9 @@ import sqlite3
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -24,7 +25,12 @@ from eigenleak.tracking.run import StoredRun
 
 DEFAULT_URI = "sqlite:///mlflow.db"
 _STORE_ERRORS = (MlflowException, SQLAlchemyError, sqlite3.Error, OSError)
-_PAGE = 5000
+_PAGE = 1000
+
+
+def impatient() -> AbstractContextManager[object]:
+    """MLflow's client retries for minutes. That carries a sweep over an outage, but is no answer to a typo."""
+    return patch.dict(os.environ, MLFLOW_HTTP_REQUEST_MAX_RETRIES="1", MLFLOW_HTTP_REQUEST_TIMEOUT="20")
 
 
 class NoStoreError(InputError):
@@ -49,6 +55,9 @@ class Store:
         if not self.is_server:
             database.check_schema(self.uri, self.shown)
         self._client = MlflowClient(self.uri)
+        if self.is_server:
+            with impatient():
+                self._client.search_experiments(max_results=1)
 
     @property
     def is_server(self) -> bool:
@@ -98,20 +107,28 @@ class Store:
                 and self._file.parent / database.ARTEFACTS / f"{database.FOLDER_PREFIX}{uuid.uuid4().hex[:12]}"
             )
             tags = {"format_version": str(FORMAT_VERSION), "mlflow.experimentKind": "custom_model_development"}
-            return self._client.create_experiment(name, folder.as_uri() if folder else None, tags)
+            try:
+                return self._client.create_experiment(name, folder.as_uri() if folder else None, tags)
+            except MlflowException:
+                if found := self.find_experiment(name):  # another machine was first
+                    return found
+                raise
 
     def runs(self, experiment: str, **tags: str) -> Iterator[StoredRun]:
         """Every run that is not deleted. `tags` go into a filter, so they must be our own words, never a user's."""
+        if not tags and self.uri.startswith(("sqlite", "postgresql")):
+            yield from database.read_runs(self._client._tracking_client.store.engine, self._client, experiment)
+            return
         condition, token = " and ".join(f"tags.{key} = '{value}'" for key, value in tags.items()), None
         while True:
             page = self._client.search_runs([experiment], condition, max_results=_PAGE, page_token=token)
-            yield from (StoredRun(self._client, run) for run in page)
+            yield from (StoredRun.of(self._client, run) for run in page)
             if not (token := page.token):
                 return
 
     def create_run(self, experiment: str, name: str, tags: Mapping[str, object]) -> StoredRun:
         text = {key: str(value) for key, value in {**tags, "format_version": FORMAT_VERSION}.items()}
-        return StoredRun(self._client, self._client.create_run(experiment, tags=text, run_name=name))
+        return StoredRun.of(self._client, self._client.create_run(experiment, tags=text, run_name=name))
 
     def log_files(self, experiment: str, name: str, tags: Mapping[str, object], root: Path, files: list[Path]) -> None:
         """Keep `files`, which lie under `root`, as a run of their own."""

@@ -1,42 +1,24 @@
 """Train a cohort under Lightning, a chunk of members at a time."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import cycle
 
 import numpy as np
 import pytorch_lightning as pl
-from torch import Tensor
 
 from eigenleak.training.engine import Engine, Stack
 from eigenleak.training.hardware import worker_pool
-from eigenleak.training.network import logits
+from eigenleak.training.network import logits, state_dict
+from eigenleak.training.plain import train_plain
 from eigenleak.training.recipe import Member
 from eigenleak.training.stack import WINDOW
+from eigenleak.training.trained import Progress, Trained
 from eigenleak.training.trainer import fit
 
-Progress = Callable[[int], None]
-"""Told how many more records have passed through a training step, summed over members."""
-
 _FLOPS_PER_STEP = 5e10  # of one member in one Lightning step: about a second on a core, so Ctrl-C is prompt
-_DIVERGED_LOSS = 10  # times the loss of a uniform guess
-
-
-@dataclass(frozen=True)
-class Trained:
-    layers: list[tuple[Tensor, Tensor]]
-    losses: np.ndarray
-    """The mean training loss of each epoch."""
-    logits: np.ndarray
-    """[records, classes], for the whole pool."""
-
-    @property
-    def diverged(self) -> bool:
-        """Something overflowed, or the last epoch's loss is far worse than guessing."""
-        finite = np.isfinite(self.logits).all() and all(weight.isfinite().all() for weight, _ in self.layers)
-        return not (finite and all(self.losses[-1:] <= _DIVERGED_LOSS * math.log(self.logits.shape[1])))
 
 
 class CohortModule(pl.LightningModule):
@@ -72,7 +54,10 @@ class CohortModule(pl.LightningModule):
 
 def train_cohort(engine: Engine, members: list[Member], progress: Progress = lambda _: None) -> Iterator[list[Trained]]:
     """Yield the trained members in order, a chunk at a time. All must have equally many rows."""
-    if members:
+    if not engine.recipe.stackable:
+        for member in members:
+            yield [train_plain(engine.recipe, member, engine.features, engine.labels, engine.devices[0], progress)]
+    elif members:
         chunking = engine.chunking(len(members))
         for start in range(0, len(members), chunking.chunk):
             yield _train_chunk(engine, members[start : start + chunking.chunk], chunking.stack, progress)
@@ -89,14 +74,15 @@ def _train_chunk(engine: Engine, members: list[Member], stack_size: int, progres
     def results(stack: Stack, loss_sums: np.ndarray) -> list[Trained]:
         layers = map(stack.layers, range(len(stack.members)))
         return [
-            Trained(own, sums / rows, logits(own, engine.features)) for own, sums in zip(layers, loss_sums, strict=True)
+            Trained(state_dict(own), sums / rows, logits(own, engine.features))
+            for own, sums in zip(layers, loss_sums, strict=True)
         ]
 
     with worker_pool(len(engine.devices)) as pool:
         stacks = list(pool.map(engine.stack, groups, cycle(engine.devices)))
         module = CohortModule(stacks, recipe.epochs, pool, progress)
         try:
-            fit(module, _Slices(rows, span), recipe.epochs, engine.devices[0].type)
+            fit(module, _Slices(rows, span), recipe.epochs, engine.devices[0])
             return [member for stack in pool.map(results, stacks, module.loss_sums) for member in stack]
         finally:
             stacks.clear()  # the Trainer and the module refer to each other, and would keep them until a collection

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from eigenleak.training.hardware import memory_budget
+from eigenleak.training.hardware import Hardware
 from eigenleak.training.kernel import KernelStack, load_kernel
 from eigenleak.training.recipe import Member, Recipe
 from eigenleak.training.stack import WINDOW, TorchStack
@@ -40,38 +40,43 @@ class Engine:
 
     def __init__(self, recipe: Recipe, features: np.ndarray, labels: np.ndarray, devices: list[torch.device]):
         self.recipe, self.features, self.labels, self.devices = recipe, features, labels, devices
-        self._on_gpu = devices[0].type == "cuda"
-        self._kernel = None if self._on_gpu else load_kernel(recipe.precision)
-        self.name = "kernel" if self._kernel else "torch"
+        self._kernel = load_kernel(recipe.precision) if recipe.stackable and devices[0].type == "cpu" else None
+        self.name = "kernel" if self._kernel else "torch" if recipe.stackable else "plain"
         dtype = torch.bfloat16 if recipe.precision == "bf16" else torch.float32
         self._resident = {
             device: (torch.from_numpy(features).to(device, dtype), torch.from_numpy(labels).to(device))
             for device in set(devices)
+            if self.name == "torch"
         }
 
     def stack(self, members: list[Member], device: torch.device) -> Stack:
         if self._kernel:
             (member,) = members
             return KernelStack(self._kernel, self.recipe, member, self.features, self.labels)
-        windowed = self._on_gpu and self.recipe.precision == "bf16"
+        windowed = device.type == "cuda" and self.recipe.precision == "bf16"
         return TorchStack(self.recipe, members, *self._resident[device], _WINDOWED_FROM if windowed else None)
 
-    @property
-    def bytes_per_member(self) -> int:
-        """Weights, momentum, working copies and the result, with the activations and the logits."""
-        recipe = self.recipe
-        activations = 8 * WINDOW * min(recipe.batch_size, len(self.labels)) * sum(recipe.widths)
-        return (12 if self._kernel else 24) * recipe.parameters + activations + 4 * len(self.labels) * recipe.widths[-1]
-
     def chunking(self, members: int) -> Chunking:
-        workers = len(self.devices)
-        share = math.ceil(members / workers)
-        room = max(1, min(map(memory_budget, set(self.devices))) // self.bytes_per_member)
-        if self._on_gpu:
-            stack = _even_size(share, room)
-            return Chunking(stack, stack * workers)
-        cached = _even_size(share, max(1, _CACHE_PER_CORE // (8 * self.recipe.parameters)))
-        return Chunking(1 if self._kernel else cached, min(room, cached * workers))
+        found = divide(self.recipe, len(self.labels), members, Hardware.of(self.devices))
+        return Chunking(1, found.chunk) if self._kernel else found
+
+
+def bytes_per_member(recipe: Recipe, records: int) -> int:
+    """Weights, momentum, working copies and the result, with the activations and the logits."""
+    activations = 8 * WINDOW * min(recipe.batch_size, records) * sum(recipe.widths)
+    return 24 * recipe.parameters + activations + 4 * records * recipe.widths[-1]
+
+
+def divide(recipe: Recipe, records: int, members: int, hardware: Hardware) -> Chunking:
+    if not recipe.stackable:
+        return Chunking(1, 1)
+    share = math.ceil(members / hardware.devices)
+    room = max(1, hardware.memory // bytes_per_member(recipe, records))
+    if hardware.gpu:
+        stack = _even_size(share, room)
+        return Chunking(stack, stack * hardware.devices)
+    cached = _even_size(share, max(1, _CACHE_PER_CORE // (8 * recipe.parameters)))
+    return Chunking(cached, min(room, cached * hardware.devices))
 
 
 def _even_size(total: int, most: int) -> int:

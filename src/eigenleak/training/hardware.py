@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -45,15 +46,38 @@ def memory_budget(device: torch.device) -> int:
     return total // 3
 
 
+@dataclass(frozen=True)
+class Hardware:
+    """What planning must know of one worker, which may be on another machine."""
+
+    gpu: bool
+    devices: int
+    precision: Precision
+    memory: int
+
+    @classmethod
+    def of(cls, devices: list[torch.device]) -> "Hardware":
+        memory = min(map(memory_budget, set(devices)))
+        return cls(devices[0].type == "cuda", len(devices), native_precision(devices[0]), memory)
+
+
 @contextmanager
-def worker_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
-    """Threads that each compute on one core, so that no figure depends on how many cores there are."""
+def one_thread() -> Iterator[None]:
+    """Each product runs on one core, so that no figure depends on how many cores there are."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    pool = ThreadPoolExecutor(workers, initializer=torch.set_flush_denormal, initargs=(True,))
     try:
         with threadpool_limits(1, "blas"):
-            yield pool
+            yield
     finally:
-        pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
+
+
+@contextmanager
+def worker_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
+    pool = ThreadPoolExecutor(workers, initializer=torch.set_flush_denormal, initargs=(True,))
+    with one_thread():
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)

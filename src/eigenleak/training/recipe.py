@@ -1,14 +1,16 @@
 """What the members of a cohort share, and what each draws from its own seed."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
 import numpy as np
+from torch import nn
 
 Precision = Literal["float32", "bf16"]
 Init = Literal["kaiming", "pytorch"]
+Optimizer = Literal["sgd", "adamw"]
 Layers = list[tuple[np.ndarray, np.ndarray]]
 """Per layer, the weight [outputs, inputs] and the bias [outputs]."""
 
@@ -17,8 +19,22 @@ _START, _ORDER = 1, 2
 
 
 @dataclass(frozen=True)
+class Network:
+    """Any module that is not one of our MLPs."""
+
+    build: Callable[[], nn.Module] = field(compare=False)
+    """A new one, started from torch's global generator."""
+    fingerprint: str
+    input_shape: tuple[int, ...]
+    parameters: int
+    flops_per_record: int
+    hidden: tuple[int, ...]
+    """The units or channels of each weight layer but the last."""
+
+
+@dataclass(frozen=True)
 class Recipe:
-    """A ReLU MLP under cross-entropy and `torch.optim.SGD`. `widths` runs from the inputs to the classes."""
+    """A ReLU MLP, or else `network`, under cross-entropy. `widths` runs from the inputs to the classes."""
 
     widths: tuple[int, ...]
     learning_rate: float = 0.01
@@ -28,14 +44,29 @@ class Recipe:
     batch_size: int = 32
     precision: Precision = "float32"
     init: Init = "kaiming"
+    optimizer: Optimizer = "sgd"
+    dropout: float = 0.0
+    network: Network | None = None
+
+    @property
+    def stackable(self) -> bool:
+        return self.optimizer == "sgd" and not self.dropout and not self.network
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return self.network.input_shape if self.network else self.widths[:1]
 
     @property
     def parameters(self) -> int:
+        if self.network:
+            return self.network.parameters
         return sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.widths))
 
     @property
     def flops_per_record(self) -> int:
         """Forward, gradient and backward products; the first layer needs no backward one."""
+        if self.network:
+            return self.network.flops_per_record
         return 6 * sum(a * b for a, b in pairwise(self.widths)) - 2 * self.widths[0] * self.widths[1]
 
 

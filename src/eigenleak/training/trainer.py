@@ -5,11 +5,12 @@ import warnings
 from collections.abc import Iterable
 
 import pytorch_lightning as pl
+import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
 
 def fit(
-    module: pl.LightningModule, batches: Iterable, epochs: int, accelerator: str, precision: str = "32-true"
+    module: pl.LightningModule, batches: Iterable, epochs: int, device: torch.device, precision: str = "32-true"
 ) -> None:
     loggers = [logging.getLogger(f"{name}.utilities.rank_zero") for name in ("pytorch_lightning", "lightning_fabric")]
     levels = [logger.level for logger in loggers]
@@ -19,8 +20,8 @@ def fit(
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
             pl.Trainer(
-                accelerator=accelerator,
-                devices=1,
+                accelerator=device.type,
+                devices=[device.index or 0] if device.type == "cuda" else 1,
                 precision=precision,  # type: ignore[arg-type]
                 max_epochs=epochs,
                 barebones=True,

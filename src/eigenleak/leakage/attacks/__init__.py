@@ -2,6 +2,7 @@
 
 A file defines `score(evidence) -> [models, records]`, higher meaning "member". Row i attacks model i with the others
 as its shadows, and must not depend on row i of the membership. `INTERPOLATE = True` reads the TPR as SACRO-ML does.
+`LOG_RATIO = True` sums the scores of a person's rows, which are otherwise averaged.
 Raise `METHOD_VERSION` in `leakage/scoring.py` with any change that alters a figure or adds one.
 """
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from eigenleak.leakage.moments import Evidence, Moments
 
-INTERPOLATE = True
+INTERPOLATE = LOG_RATIO = True
 
 
 def normal_log_density(x: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:

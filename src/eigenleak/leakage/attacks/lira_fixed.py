@@ -5,7 +5,7 @@ import numpy as np
 from eigenleak.leakage.attacks.lira import normal_log_density
 from eigenleak.leakage.moments import Evidence
 
-INTERPOLATE = True
+INTERPOLATE = LOG_RATIO = True
 
 
 def score(evidence: Evidence) -> np.ndarray:

@@ -9,6 +9,7 @@ from scipy.special import gammaln
 
 from eigenleak.leakage.moments import Evidence, Moments, Sides
 
+LOG_RATIO = True
 PRIOR = 8
 """The weight of the pooled variance, in shadows."""
 FLOOR = 1e-12

@@ -5,6 +5,8 @@ import numpy as np
 from eigenleak.leakage.attacks.robust import FLOOR, log_ratio
 from eigenleak.leakage.moments import Evidence, Sides
 
+LOG_RATIO = True
+
 
 def score(evidence: Evidence) -> np.ndarray:
     margin = evidence.signals.margin

@@ -12,13 +12,18 @@ MIN_CLASS = 10
 LISTED = 100
 
 
+def first_rows(dataset: Dataset) -> np.ndarray:
+    """One row for each unit of membership. Scores come in this order, and a person counts under this row's class."""
+    return np.arange(len(dataset.labels)) if dataset.people is None else np.unique(dataset.people, return_index=True)[1]
+
+
 def risk_by_class(scores: np.ndarray, dataset: Dataset, fpr: float) -> list[dict[str, object]]:
     """Each class's AUC, and the share of its members above the one threshold that gives `fpr` over all classes."""
-    member = np.arange(len(scores)) < dataset.members
+    member, labels = (first := first_rows(dataset)) < dataset.members, dataset.labels[first]
     threshold = np.sort(scores[~member])[-allowed_false_positives(int((~member).sum()), fpr) - 1]
     rows = []
     for label, name in enumerate(dataset.classes):
-        own = dataset.labels == label
+        own = labels == label
         roc, row = Roc(scores[own], member[own]), {"name": name, "members": None, "found": None, "auc": None}
         if min(roc.members, roc.non_members) >= MIN_CLASS:
             found = float((scores[own & member] > threshold).mean())
@@ -29,12 +34,13 @@ def risk_by_class(scores: np.ndarray, dataset: Dataset, fpr: float) -> list[dict
 
 
 def most_exposed(scores: np.ndarray, dataset: Dataset, file_rows: np.ndarray) -> pd.DataFrame:
-    top = np.argsort(-scores[: dataset.members], kind="stable")[:LISTED]
-    classes = [dataset.classes[label] for label in dataset.labels[top]]
+    first = first_rows(dataset)
+    top = np.argsort(-scores[first < dataset.members], kind="stable")[:LISTED]
+    classes = [dataset.classes[label] for label in dataset.labels[first[top]]]
     return pd.DataFrame(
         {
             "handling": "SENSITIVE: do not release",
-            "training_row": file_rows[top],
+            "training_row": file_rows[first[top]],
             "class": classes,
             "score": scores[top],
         }

@@ -12,31 +12,32 @@ from typing import Any
 import numpy as np
 
 from eigenleak.config.audit import AuditConfig
-from eigenleak.config.loading import load
-from eigenleak.config.sweep import Settings
+from eigenleak.config.loading import Source, load
+from eigenleak.data.pools import Pools
 from eigenleak.data.records import fingerprint
 from eigenleak.leakage.attacks import all_attacks
 from eigenleak.leakage.comparability import compare_with_shadows, model_blind_auc, overlap
 from eigenleak.leakage.intervals import Interval
 from eigenleak.leakage.moments import Evidence
 from eigenleak.leakage.roc import chance_tpr
-from eigenleak.leakage.scoring import METHOD_VERSION
+from eigenleak.leakage.scoring import METHOD_VERSION, unit_scores
 from eigenleak.leakage.signals import Signals
 from eigenleak.reports import render, replacing_folder, write_csv
 from eigenleak.studies.attack import usable_signals
 from eigenleak.studies.audit import REPORT_FILES, outcome
-from eigenleak.studies.audit.exposure import most_exposed, risk_by_class
+from eigenleak.studies.audit.exposure import first_rows, most_exposed, risk_by_class
 from eigenleak.studies.audit.outcome import AttackResult, Findings, SplitChecks
 from eigenleak.studies.audit.submission import Submission, read_submission
+from eigenleak.studies.chunks import finish
 from eigenleak.studies.cohort import Wanted
-from eigenleak.studies.members import measure, member_of, open_target, store_member
+from eigenleak.studies.executors import Executor, open_executor
+from eigenleak.studies.members import open_target, order_for, store_member
 from eigenleak.studies.plan import Cohort, digest
 from eigenleak.studies.plots import roc_figure
 from eigenleak.studies.sweep import run_cohorts
 from eigenleak.tracking.cohort import CohortRuns, is_trained
 from eigenleak.tracking.run import StoredRun
 from eigenleak.tracking.store import Store, open_store
-from eigenleak.training.hardware import available_devices
 
 FORMAT_VERSION = 1
 EXPOSED = "SENSITIVE-exposed-records.csv"
@@ -49,28 +50,26 @@ def _split_checks(config: AuditConfig, submission: Submission) -> SplitChecks | 
     test_in_train, train_repeated = overlap(data.features, data.members)
     if test_in_train == 1:
         return None
-    return SplitChecks(model_blind_auc(data.features, data.labels, data.members), test_in_train, train_repeated)
+    rows = first_rows(data)  # a person's other rows would give their side away
+    blind = model_blind_auc(data.features[rows], data.labels[rows], int((rows < data.members).sum()))
+    return SplitChecks(blind, test_in_train, train_repeated)
 
 
 def _attack(
-    store: Store, config: AuditConfig, submission: Submission, split: SplitChecks
+    store: Store, config: AuditConfig, submission: Submission, split: SplitChecks, executor: Executor
 ) -> tuple[StoredRun, Signals | None]:
     """The submitted model is stored as the cohort's target, so the sweep's machinery trains only the shadows."""
-    devices, settings = available_devices(), Settings(**config.train.model_dump(), seed=config.seed)
-    tags = {"origin": "audit", "grid_axes": "", "confounded": "yes" * (split.confounded or split.duplicated)}
-    cohort = Cohort.of(settings, lambda: submission.dataset, devices[0], f"submitted {settings.model}", tags)
-    identity = digest(
-        cohort.identity, fingerprint(*(tensor.numpy() for layer in submission.model.layers for tensor in layer))
-    )
-    cohort = replace(cohort, identity=identity, tags=cohort.tags | {"series": identity})
+    data, model, settings = submission.dataset, submission.model, config.settings
+    cohort = Cohort.of(settings, Pools(data), executor.hardware, f"submitted {settings.model}")
+    identity = digest(cohort.identity, fingerprint(*(tensor.numpy() for tensor in model.state.values())))
+    place = {"origin": "audit", "grid_axes": "", "confounded": "yes" * (split.confounded or split.duplicated)}
+    cohort = replace(cohort, identity=identity, place=place | {"series": identity})
     experiment = store.ensure_experiment(config.name)
     with CohortRuns(store, experiment, identity) as runs:
         if not is_trained(open_target(runs, cohort)):
-            measured = measure(submission.model, member_of(cohort, 0), cohort)
-            store_member(
-                runs, cohort, 0, submission.model, measured, False, {"engine": "submitted", "mismatched": "unchecked"}
-            )
-    run_cohorts(store, config.name, [cohort], Wanted(config.shadows, config.crosscheck), devices)
+            tags = {"engine": "submitted", "mismatched": "unchecked"}
+            store_member(runs, cohort, finish(0, model, np.arange(data.members), data, order_for(cohort, [0]), tags))
+    run_cohorts(store, config.name, [cohort], Wanted(config.shadows, config.crosscheck), executor)
     with CohortRuns(store, experiment, identity) as runs:
         return runs.members[0], usable_signals(runs)[1]
 
@@ -92,7 +91,7 @@ def _findings(found: Findings, target: StoredRun, signals: Signals, config: Audi
 
 def _summary(config: AuditConfig, submission: Submission, found: Findings) -> dict[str, Any]:
     (result, reasons), data = outcome.decide(found, config.policy), submission.dataset
-    non_members = len(data.labels) - data.members if found.split else 0
+    non_members = int((first_rows(data) >= data.members).sum()) if found.split else 0
     return {
         "format_version": FORMAT_VERSION,
         "method_version": METHOD_VERSION,
@@ -105,6 +104,8 @@ def _summary(config: AuditConfig, submission: Submission, found: Findings) -> di
         "recipe": config.train.model_dump(),
         "members": data.members,
         "non_members": non_members,
+        "membership": data.membership,
+        "shared_rows": submission.shared_rows,
         "validation_rows": submission.validation_rows,
         "chance": chance_tpr(non_members, config.policy.fpr) if non_members else None,
         "attacks": {
@@ -121,32 +122,35 @@ def _summary(config: AuditConfig, submission: Submission, found: Findings) -> di
 
 
 def run_audit(
-    file: str | PathLike[str],
+    file: Source,
     *,
     out: str | PathLike[str] | None = None,
     exposed_records: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
     tracking_uri: str | None = None,
 ) -> dict[str, Any]:
     """Attack the model that an audit file names. Returns what `audit.json` holds, and the path of the `page`.
 
     `out` defaults to `reports/NAME`. `exposed_records` adds a sensitive list of rows there, which is never logged.
     """
-    config = load(Path(file), AuditConfig)
-    submission = read_submission(config, Path(file))
+    config = load(file, AuditConfig)
+    submission = read_submission(config, file)
     folder = Path(out or Path("reports", re.sub(r"[^\w-]+", "_", config.name)))
     found = Findings(_split_checks(config, submission), flags=submission.flags)
     with (
         replacing_folder(folder, [*REPORT_FILES, *[EXPOSED] * exposed_records]) as staged,
+        open_executor(Pools(submission.dataset), workers, scheduler, stackable=config.settings.stackable) as executor,
         open_store(tracking_uri, create=True) as store,
     ):
-        target, signals = _attack(store, config, submission, found.split) if found.split else (None, None)
+        target, signals = _attack(store, config, submission, found.split, executor) if found.split else (None, None)
         if target and signals:
             found = _findings(found, target, signals, config)
             target.log(tags={"mismatched": ", ".join(found.mismatched)})
         summary, roc, scores = _summary(config, submission, found), None, None
         if target and signals:
             strongest = max(found.attacks, key=lambda result: result.model.value).attack
-            scores = all_attacks()[strongest].score(Evidence(signals))[0]
+            scores = unit_scores(all_attacks()[strongest], Evidence(signals))[0]
             summary |= {
                 "shadows": len(signals.member) - 1,
                 "strongest": strongest,

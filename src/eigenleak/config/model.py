@@ -1,0 +1,113 @@
+"""The `model` setting: one of our architectures by name, or the user's own module."""
+
+import ast
+import importlib
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+from unittest.mock import patch
+
+from pydantic import PlainSerializer, PlainValidator, ValidationInfo
+
+from eigenleak.config.loading import resolve
+
+MAX_DEPTH, MAX_WIDTH = 128, 65_536
+RESNETS = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
+_OURS = re.compile(r"(mlp|cnn)-(?:(\d{1,9})[x\u00d7](\d{1,9})|(\d{1,9}(?:-\d{1,9})*))")
+_IMPORT = re.compile(r"(?P<home>[^()]+?)[:.](?P<name>[^\W\d]\w*)\s*(?P<call>\(.*\))?", re.DOTALL)
+_CHOICES = "mlp-DEPTHxWIDTH such as mlp-2x128, mlp-256-64, cnn-2x32, resnet18, or your own as nets.py:Net"
+
+
+@dataclass(frozen=True)
+class Architecture:
+    name: str
+    hidden: tuple[int, ...] = ()
+    """The units of each layer of an `mlp`, or the channels of each block of a `cnn`."""
+    own: Callable[..., Any] | None = None
+    """The user's class, function or module."""
+    arguments: str = "{}"
+    """The literal of a dict of keywords for `own`."""
+    file: Path | None = None
+
+    @property
+    def is_mlp(self) -> bool:
+        return not self.own and self.name.startswith("mlp")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def layered(family: str, hidden: tuple[int, ...]) -> Architecture:
+    if not (1 <= len(hidden) <= MAX_DEPTH and 1 <= min(hidden) <= max(hidden) <= MAX_WIDTH):
+        raise ValueError(f"write {family}-DEPTHxWIDTH with 1 to {MAX_DEPTH} layers of 1 to {MAX_WIDTH:,} units")
+    sizes = f"{len(hidden)}x{hidden[0]}" if len(set(hidden)) == 1 else "-".join(map(str, hidden))
+    return Architecture(f"{family}-{sizes}", hidden)
+
+
+def _lies_in(module: str, folder: Path) -> bool:
+    found, home = vars(sys.modules[module]), folder.joinpath(*module.split("."))
+    return found.get("__file__") == f"{home}.py" or str(home) in found.get("__path__", ())
+
+
+def _import(module: str, folder: Path) -> Any:
+    """From `folder`, or else from Python's path.
+
+    What lay in the folder is forgotten again. An edit is then seen by the next sweep, and cloudpickle sends the
+    code itself to workers that lack the file.
+    """
+    top = module.partition(".")[0]
+    namesake = {top: sys.modules.pop(top)} if top in sys.modules and (folder / f"{top}.py").exists() else {}
+    before = set(sys.modules)
+    try:
+        with patch.multiple(sys, path=[str(folder), *sys.path], dont_write_bytecode=True):
+            importlib.invalidate_caches()
+            return importlib.import_module(module)
+    finally:
+        for name in [name for name in set(sys.modules) - before if _lies_in(name, folder)]:
+            del sys.modules[name]
+        sys.modules.update(namesake)
+
+
+def _imported(text: str, found: re.Match[str], info: ValidationInfo) -> Architecture:
+    try:
+        call = ast.parse(f"f{found['call'] or '()'}", mode="eval").body
+        assert isinstance(call, ast.Call) and not call.args
+        arguments = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in call.keywords}
+    except (SyntaxError, ValueError, AssertionError):
+        raise ValueError("give arguments as keywords with plain values, such as nets.py:Net(hidden=64)") from None
+    home = found["home"]
+    file = resolve(Path(home if home.endswith(".py") else "_"), info).absolute()
+    if home.endswith(".py") and not file.is_file():
+        raise ValueError(f"there is no file {file}")
+    try:
+        module = _import(file.stem if home.endswith(".py") else home, file.parent)
+        own = getattr(module, found["name"])
+    except Exception as error:  # the user's code may raise anything
+        raise ValueError(f"cannot import it ({type(error).__name__}: {error})") from error
+    if not callable(own):
+        raise ValueError("name a class or a function that gives an `nn.Module`")
+    return Architecture(text, own=own, arguments=repr(arguments), file=module.__file__ and Path(module.__file__))
+
+
+def _architecture(value: Any, info: ValidationInfo) -> Architecture:
+    if isinstance(value, Architecture):
+        return value
+    if callable(value):
+        function = getattr(value, "func", value)
+        return Architecture(getattr(function, "__name__", type(function).__name__), own=value)
+    text = str(value).strip()
+    if found := _OURS.fullmatch("cnn-2x32" if text.lower() == "cnn" else text.lower()):
+        family, depth, width, listed = found.groups()
+        sizes = listed.split("-") if listed else [width] * min(int(depth), MAX_DEPTH + 1)
+        return layered(family, tuple(map(int, sizes)))
+    if (resnet := text.lower().replace("-", "")) in RESNETS:
+        return Architecture(resnet)
+    if found := _IMPORT.fullmatch(text):
+        return _imported(text, found, info)
+    raise ValueError(f"write {_CHOICES}")
+
+
+Model = Annotated[Architecture, PlainValidator(_architecture, json_schema_input_type=str), PlainSerializer(str)]

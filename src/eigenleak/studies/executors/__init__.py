@@ -1,0 +1,70 @@
+"""Where work runs: in this process, in local processes, or on a Dask cluster.
+
+Workers only compute. The command that started them does all of the writing, so they need neither the store nor a
+shared disk, and a lost one leaves nothing half-written. A Dask scheduler imports this package: keep torch out of it.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any, Protocol
+
+from eigenleak.errors import InputError
+
+if TYPE_CHECKING:
+    from eigenleak.data.pools import Pools
+    from eigenleak.training.hardware import Hardware
+    from eigenleak.training.trained import Progress
+
+MAX_WORKERS = 256
+
+
+class Task(Protocol):
+    def done(self) -> bool: ...
+
+    def result(self) -> Any: ...
+
+
+class Executor(Protocol):
+    hardware: "Hardware"
+    """Of its weakest worker."""
+
+    @property
+    def workers(self) -> int: ...
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Task:
+        """Call `function(*arguments)` on a CPU."""
+
+    def train(self, function: Callable[..., Any], order: Any, progress: "Progress") -> Task:
+        """Call `function(order, pools, devices, progress)` with a worker's devices. Only this process can report."""
+
+    def wait(self, tasks: Collection[Task]) -> None:
+        """Return once one of `tasks` is done."""
+
+    def close(self) -> None:
+        """Stop whatever still runs."""
+
+
+@contextmanager
+def open_executor(
+    pools: "Pools", workers: int | None = None, scheduler: str | None = None, *, stackable: bool = True
+) -> Iterator[Executor]:
+    """Stacks use every device from one process. Other models take one each, so by default each gets a process."""
+    from eigenleak.studies.executors.inline import Inline
+    from eigenleak.studies.executors.processes import Processes
+    from eigenleak.training.hardware import available_devices
+
+    executor: Executor
+    if workers is not None and (scheduler or not 1 <= workers <= MAX_WORKERS):
+        raise InputError(f"Give --workers from 1 to {MAX_WORKERS}, or --scheduler, but not both.")
+    if scheduler:
+        try:
+            from eigenleak.studies.executors.cluster import Cluster
+        except ImportError as error:
+            raise InputError('--scheduler needs Dask. In the checkout, run `pip install ".[dask]"`.') from error
+        executor = Cluster(pools, scheduler)
+    else:
+        devices = available_devices()
+        count = workers or (1 if stackable else len(devices))
+        executor = Inline(pools, devices) if count == 1 else Processes(pools, devices, count)
+    with closing(executor):
+        yield executor
