@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from eigenleak.studies.export import export_experiment
     from eigenleak.studies.preview import preview_sweep
     from eigenleak.studies.rescore import rescore_experiment
+    from eigenleak.studies.search.run import run_search
     from eigenleak.studies.sweep import run_sweep
     from eigenleak.tracking.table import load_runs
     from eigenleak.tracking.ui import serve_ui
@@ -30,6 +31,7 @@ _HOMES = {
     "preview_sweep": "studies.preview",
     "rescore_experiment": "studies.rescore",
     "run_audit": "studies.audit.run",
+    "run_search": "studies.search.run",
     "run_sweep": "studies.sweep",
     "screen_models": "screening.screen",
     "serve_ui": "tracking.ui",
@@ -45,6 +47,7 @@ __all__ = [
     "preview_sweep",
     "rescore_experiment",
     "run_audit",
+    "run_search",
     "run_sweep",
     "screen_models",
     "serve_ui",

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from eigenleak.cli import analyze, audit, calibrate, export, rescore, runs, screen, spectra, sweep, ui
+from eigenleak.cli import analyze, audit, calibrate, export, rescore, runs, screen, search, spectra, sweep, ui
 from eigenleak.cli.terminal import StderrHandler, printable
 from eigenleak.errors import EigenleakError, InputError
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 for command in (
     sweep.sweep,
+    search.search,
     analyze.analyze,
     runs.runs,
     ui.ui,

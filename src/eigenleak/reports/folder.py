@@ -1,6 +1,7 @@
 """Replace our own files in an output folder, and only those."""
 
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,10 @@ from eigenleak.errors import EigenleakError, InputError
 MANIFEST = ".eigenleak-files.json"
 MANIFEST_VERSION = 1
 _SWAP = ".eigenleak-swap-"
+
+
+def default_folder(name: str) -> Path:
+    return Path("reports", re.sub(r"[^\w-]+", "_", name))
 
 
 @contextmanager

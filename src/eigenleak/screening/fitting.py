@@ -128,6 +128,23 @@ def _ranks_only(models: pd.DataFrame) -> str | None:
     return None
 
 
+def _offsets(models: pd.DataFrame) -> dict[str, float]:
+    non_members = int(models["non_members"].median())
+    return dict(zip(FIGURES, (0, *(chance_tpr(non_members, fpr) for fpr in FPRS)), strict=True))
+
+
+def cohort_errors(models: pd.DataFrame, attack: str, figure: str) -> dict[str, float]:
+    """How far the weights tier misses each cohort's mean when fitted without it. Empty with too few cohorts."""
+    models = models[models.reindex(columns=[*TIERS["weights"], f"{attack}_{figure}"]).notna().all(axis=1)]
+    cohort, names = pd.factorize(models["cohort"])
+    if len(names) < MIN_COHORTS:
+        return {}
+    outcome = to_scale(models[f"{attack}_{figure}"].to_numpy(float), figure, _offsets(models)[figure])
+    ridges = (_Ridge(transformed(models, inputs), outcome, cohort) for inputs in LINES["weights"].values())
+    errors = np.min([ridge.held_out_errors(np.arange(len(names))) for ridge in ridges], axis=0)
+    return dict(zip(names, np.abs(np.bincount(cohort, errors) / np.bincount(cohort)).tolist(), strict=True))
+
+
 def fit_calibration(models: pd.DataFrame, attack: str) -> Calibration:
     """`models` are rows of a runs table that `usable_models` kept."""
     cohort, names = pd.factorize(models["cohort"])
@@ -138,10 +155,9 @@ def fit_calibration(models: pd.DataFrame, attack: str) -> Calibration:
     architecture = pd.factorize(models.groupby(cohort)["model"].first())[0]
     held_out, folds = ("architectures", architecture) if architecture.max() >= 2 else ("cohorts", np.arange(len(names)))
     coverage = min(_COVERAGE, len(names) / (len(names) + 1))
-    non_members = int(models["non_members"].median())
 
     tiers: dict[str, dict[str, Predictor]] = {tier: {} for tier in TIERS}
-    for figure, offset in zip(FIGURES, (0, *(chance_tpr(non_members, fpr) for fpr in FPRS)), strict=True):
+    for figure, offset in _offsets(models).items():
         outcome = to_scale(models[f"{attack}_{figure}"].to_numpy(float), figure, offset)
         size = transformed(models, ("parameters",))
         baselines = [_Ridge(inputs, outcome, cohort).held_out_errors(folds) for inputs in (size[:, :0], size)]

@@ -44,6 +44,13 @@ def is_scored(members: Members) -> bool:
     return nested and all(scoring_of(run) == (len(members) - 1, METHOD_VERSION) for run in members.values())
 
 
+def claimed(runs: CohortRuns) -> Job[CohortRuns]:
+    """While another command holds the cohort, other jobs go first."""
+    while not runs.claim():
+        yield ()
+    return runs
+
+
 def complete_cohort(
     runs: CohortRuns, cohort: Cohort, wanted: Wanted, executor: Executor, progress: Progress
 ) -> Job[int]:

@@ -6,7 +6,7 @@ from itertools import count, starmap
 
 from eigenleak.config.loading import Source, load
 from eigenleak.config.sweep import SweepConfig
-from eigenleak.studies.cohort import Wanted, complete_cohort
+from eigenleak.studies.cohort import Wanted, claimed, complete_cohort
 from eigenleak.studies.estimate import Work, rough_seconds
 from eigenleak.studies.executors import Executor, open_executor
 from eigenleak.studies.jobs import Job, run_jobs
@@ -30,7 +30,7 @@ class SweepResult:
     """Those whose target has no leakage figures, because it or nearly all of its shadows diverged."""
 
 
-def news(members: Members) -> str:
+def _news(members: Members) -> str:
     figures, diverged = members[0].figures(), sum(map(has_diverged, members.values()))
     shown = [f"{name} {figures[name]:.3f}" for name in ("test_accuracy", "robust_auc") if name in figures]
     return ", ".join(shown + ([f"{diverged} of {len(members)} models diverged"] if diverged else []))
@@ -51,16 +51,13 @@ def run_cohorts(store: Store, name: str, cohorts: list[Cohort], wanted: Wanted, 
     tracker, numbers = Tracker(sum(training + measuring for *_, training, measuring in pending)), count(1)
 
     def job(cohort: Cohort, records: int, training: float, measuring: float) -> Job[int]:
-        runs = CohortRuns(store, experiment, cohort.identity)
-        while not runs.claim():
-            yield ()
-        with runs:
+        with (yield from claimed(CohortRuns(store, experiment, cohort.identity))) as runs:
             tracker.begin(label := f"[{next(numbers)}/{len(pending)}] {cohort.label}")
             progress = tracker.in_units(training / max(records, 1))
             trained = yield from complete_cohort(runs, cohort, wanted, executor, progress)
         stored[cohort.identity] = runs.members
         tracker.advance(measuring)
-        tracker.say(label, news(runs.members))
+        tracker.say(label, _news(runs.members))
         return trained
 
     with tracker:

@@ -1,6 +1,7 @@
 """The runs table: one row a model, with no record in it."""
 
 import logging
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -48,19 +49,23 @@ def _row(experiment: str, members: Members, index: int) -> dict[str, Any]:
     )
 
 
-def runs_table(store: Store, experiment: str) -> pd.DataFrame:
-    cohorts = by_cohort(store.runs(store.experiment(experiment))).values()
+def table_of(experiment: str, cohorts: Iterable[Members]) -> pd.DataFrame:
     rows = [_row(experiment, members, index) for members in cohorts for index in sorted(members)]
     described = [*_IDENTITY, "member", *_TEXT_PARAMS, *_NUMBER_PARAMS, *_FROM_TARGET, *_COUNT_TAGS, *_TEXT_TAGS]
     table = pd.DataFrame(rows, columns=[*described, *sorted(set().union(*rows) - set(described))])
     for name in (*_NUMBER_PARAMS, *_COUNT_TAGS):
         table[name] = table[name].astype(float) if name in _REAL_PARAMS else pd.to_numeric(table[name])
+    return table.assign(format_version=FORMAT_VERSION)
+
+
+def runs_table(store: Store, experiment: str) -> pd.DataFrame:
+    cohorts = by_cohort(store.runs(store.experiment(experiment))).values()
     scored = [(members, scoring) for members in cohorts if 0 in members and (scoring := scoring_of(members[0]))]
     if deleted := sum(index not in members for members, (shadows, _) in scored for index in range(shadows + 1)):
         logger.warning(
             "%s: %d shadow runs were deleted. Repeat the sweep to repair their cohorts.", experiment, deleted
         )
-    return table.assign(format_version=FORMAT_VERSION)
+    return table_of(experiment, cohorts)
 
 
 def load_runs(experiment: str, *, tracking_uri: str | None = None) -> pd.DataFrame:

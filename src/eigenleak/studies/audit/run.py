@@ -1,7 +1,6 @@
 """Run an audit file, from the submission to the page."""
 
 import json
-import re
 from dataclasses import replace
 from datetime import date
 from importlib.metadata import version
@@ -23,6 +22,7 @@ from eigenleak.leakage.roc import chance_tpr
 from eigenleak.leakage.scoring import METHOD_VERSION, unit_scores
 from eigenleak.leakage.signals import Signals
 from eigenleak.reports import render, replacing_folder, write_csv
+from eigenleak.reports.folder import default_folder
 from eigenleak.studies.attack import usable_signals
 from eigenleak.studies.audit import REPORT_FILES, outcome
 from eigenleak.studies.audit.exposure import first_rows, most_exposed, risk_by_class
@@ -136,7 +136,7 @@ def run_audit(
     """
     config = load(file, AuditConfig)
     submission = read_submission(config, file)
-    folder = Path(out or Path("reports", re.sub(r"[^\w-]+", "_", config.name)))
+    folder = Path(out or default_folder(config.name))
     found = Findings(_split_checks(config, submission), flags=submission.flags)
     with (
         replacing_folder(folder, [*REPORT_FILES, *[EXPOSED] * exposed_records]) as staged,

@@ -1,0 +1,61 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import eigenleak
+from eigenleak.cli.terminal import Scheduler, TrackingUri, Workers, print_table, printable
+
+_SHOWN = 10
+
+
+def search(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A search file (YAML).")],
+    trials: Annotated[int | None, typer.Option(metavar="N", help="The total, with those of earlier runs.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder for the table and plot. [default: reports/NAME-AIM]")
+    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    tracking_uri: TrackingUri = None,
+    study_uri: Annotated[
+        str | None,
+        typer.Option(metavar="URI", help="Optuna's database. [default: EIGENLEAK_STUDY_URI, or sqlite:///optuna.db]"),
+    ] = None,
+) -> None:
+    """Extend an experiment with Optuna: under a leakage limit, along the front, or into a calibration's gaps."""
+    result = eigenleak.run_search(
+        file,
+        trials=trials,
+        out=out,
+        workers=workers,
+        scheduler=scheduler,
+        tracking_uri=tracking_uri,
+        study_uri=study_uri,
+    )
+    table, best = result.trials, result.recommended
+    states = table.loc[table["trial"].notna(), "state"].value_counts()
+    counts = "".join(f", {count:,} {state}" for state, count in states.items())
+    print(f"{printable(result.experiment)}: {states.sum():,} trials{counts}.")
+    settings = ["model", *(name for name in result.varied if name not in ("depth", "width"))]
+    columns = ["origin", *settings, "accuracy", "tpr", "tpr_low", "tpr_high"]
+    if result.aim == "calibration":
+        print(
+            "Where a prediction from the weights misses most. `eigenleak calibrate --pool` adds the trials to a grid."
+        )
+        columns.append("calibration_error")
+        shown = table.dropna(subset=columns[-1]).sort_values(columns[-1], ascending=False)[:_SHOWN]
+    else:
+        print("The front of accuracy against leakage:")
+        shown = table[table["on_front"]].sort_values("tpr")
+    print_table(columns, shown[columns].itertuples(index=False))
+    if result.aim == "constrained":
+        print(result.policy)
+        if best:
+            figures = "accuracy {accuracy:.3f} and TPR {tpr:.4f} ({tpr_low:.4f} to {tpr_high:.4f})".format(**best)
+            print(printable(f"Recommended: {', '.join(f'{name} {best[name]}' for name in settings)}, with {figures}."))
+        else:
+            print("No trial has its whole interval under the limit, so nothing is recommended.")
+    print(f"Table and plot: {result.folder}")
+    if len(states) and not (table["state"] == "measured").any():
+        raise eigenleak.EigenleakError("Every trial diverged, so nothing was measured. Lower `learning_rate`.")

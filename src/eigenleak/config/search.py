@@ -1,0 +1,96 @@
+"""The search file: a sweep file with an aim and a space in place of its grid."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from eigenleak.config.loading import Number, Section, as_list, includable, lower_case
+from eigenleak.config.model import MAX_DEPTH, MAX_WIDTH
+from eigenleak.config.policy import DEFAULT_POLICY, Policy
+from eigenleak.config.sweep import MAX_COHORTS, Count, Decay, Fraction, Rate, Share, StudyConfig
+
+N = TypeVar("N", bound=float)
+Depth = Annotated[int, Field(ge=1, le=MAX_DEPTH)]
+Width = Annotated[int, Field(ge=1, le=MAX_WIDTH)]
+Noise = Annotated[Number, Field(ge=0, lt=0.5)]
+"""With half of two classes' labels changed, nothing tells the accuracy on the true ones."""
+
+
+class Dimension(Section, Generic[N]):
+    """A list of values, or a range."""
+
+    values: tuple[N, ...] = ()
+    low: N | None = None
+    high: N | None = None
+    log: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_values(cls, given: Any) -> Any:
+        return given if isinstance(given, Mapping) else {"values": as_list(given)}
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if self.model_fields_set - {"log"} != ({"values"} if self.values else {"low", "high"}):
+            raise ValueError("give a list of values, or a range such as {low: 0.001, high: 0.1, log: true}")
+        if self.ends[0] > self.ends[1]:
+            raise ValueError("`low` is above `high`")
+        if self.log and not self.values and not self.low:
+            raise ValueError("a `log` range cannot start at 0; raise `low`, or give a list")
+        return self
+
+    @property
+    def choices(self) -> list[N]:
+        return sorted(set(self.values))
+
+    @property
+    def ends(self) -> tuple[N, N]:
+        return (min(self.values), max(self.values)) if self.low is None or self.high is None else (self.low, self.high)
+
+    def __contains__(self, value: float) -> bool:
+        return value in self.values if self.values else self.ends[0] <= value <= self.ends[1]
+
+
+class Space(Section):
+    """What is left out stays as the rest of the file has it."""
+
+    depth: Dimension[Depth] | None = None
+    width: Dimension[Width] | None = None
+    learning_rate: Dimension[Rate] | None = None
+    weight_decay: Dimension[Decay] | None = None
+    momentum: Dimension[Share] | None = None
+    dropout: Dimension[Share] | None = None
+    batch_size: Dimension[Count] | None = None
+    epochs: Dimension[Count] | None = None
+    train_fraction: Dimension[Fraction] | None = None
+    label_noise: Dimension[Noise] | None = None
+
+    def dimensions(self) -> dict[str, Dimension[Any]]:
+        return {name: dimension for name, dimension in self if dimension is not None}
+
+
+class Search(Section):
+    aim: Annotated[Literal["constrained", "front", "calibration"], BeforeValidator(lower_case)]
+    space: Space
+    trials: Annotated[int, Field(ge=0, le=MAX_COHORTS)] = 30
+    policy: Annotated[Policy, includable(Policy)] = DEFAULT_POLICY
+    prune: bool = True
+    sampler: Annotated[Literal["gp", "random"], BeforeValidator(lower_case)] = "gp"
+    batch: Annotated[int, Field(ge=1, le=256)] = 1
+
+
+class SearchConfig(StudyConfig):
+    search: Search
+
+    @model_validator(mode="after")
+    def _space_is_usable(self) -> Self:
+        model, dimensions = self.train.model, self.search.space.dimensions()
+        sizes = {"depth", "width"}.intersection(dimensions)
+        if not dimensions:
+            raise ValueError("name at least one setting under `search.space`")
+        if model is None and len(sizes) < 2:
+            raise ValueError("name a `model` under `train`, or both `depth` and `width` under `search.space`")
+        if model and sizes and len(set(model.hidden)) != 1:
+            raise ValueError(f"`depth` and `width` can vary mlp-DxW or cnn-DxW, but not {model}")
+        return self

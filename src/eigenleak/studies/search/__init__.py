@@ -1,0 +1,5 @@
+"""Extend an experiment with Optuna.
+
+The MLflow store is the record of a search. Each proposal follows from the seed and from the trials before it, so a
+search that is interrupted goes on as it would have, whatever its workers.
+"""
