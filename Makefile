@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: quickstart test lint results
+.PHONY: quickstart test test-release lint results schemas
 
 # The environment is up to date only once the install has succeeded.
 .venv: .venv/installed
@@ -19,6 +19,10 @@ quickstart: .venv
 test: .venv
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
+# The wheel, the manual's examples and the reports in a browser.
+test-release: .venv
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile tests/release/test_*.py
+
 lint: .venv
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -27,3 +31,6 @@ lint: .venv
 
 results: .venv
 	$(BIN)/python results/rebuild.py
+
+schemas: .venv
+	$(BIN)/python -m eigenleak.config.schema

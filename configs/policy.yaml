@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/policy.json
 # A model is over the limit when the attack finds more than `limit` of its training records while wrongly picking
 # `fpr` of other records. These are the defaults. 0.015 is the paper's threshold: an illustration, not advice.
 attack: robust

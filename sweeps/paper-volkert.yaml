@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/sweep.json
 # The paper's 44 configurations with 64 shadows each: 2,860 models. See what it costs with --dry-run.
 name: paper-volkert
 dataset: ../configs/datasets/volkert.yaml

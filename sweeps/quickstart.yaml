@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/sweep.json
 # A small study that needs no network: 12 configurations with 16 shadows each.
 name: quickstart
 dataset: ../configs/datasets/digits.yaml

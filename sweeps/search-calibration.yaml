@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/search.json
 # Fill a calibration's gaps: try where its prediction from the weights is least sure. The data stays fixed, since a
 # calibration holds for one training size.
 name: quickstart   # the search starts from this experiment's cohorts, so the data and recipe are quickstart.yaml's

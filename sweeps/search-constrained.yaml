@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/search.json
 # The most accurate model whose mean leakage, with its interval, stays under a limit.
 name: quickstart   # the search starts from this experiment's cohorts, so the data and recipe are quickstart.yaml's
 dataset: ../configs/datasets/digits.yaml

@@ -7,6 +7,7 @@ import pytest
 import yaml
 from hypothesis import settings
 
+import eigenleak
 from eigenleak.cli import main
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -32,6 +33,7 @@ def public_data():
 @pytest.fixture(autouse=True)
 def _default_store(monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    monkeypatch.delenv("EIGENLEAK_STUDY_URI", raising=False)
 
 
 @pytest.fixture
@@ -83,3 +85,26 @@ def sweep_file():
         return Path("sweep.yaml").absolute()
 
     return write
+
+
+@pytest.fixture(scope="session")
+def search_file(sweep_file):
+    """The same as a search; keywords other than `name` replace the keys of its `search` section."""
+
+    def write(name="study", **changes):
+        space = {"width": [8, 16], "learning_rate": {"low": 0.001, "high": 0.1, "log": True}}
+        search = {"aim": "constrained", "trials": 3, "policy": {"fpr": 0.01, "limit": 0.9}, "space": space}
+        return sweep_file(name=name, search=search | changes)
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def figures():
+    """An experiment's runs table, without what differs between two stores."""
+
+    def read(name, uri=None):
+        table = eigenleak.load_runs(name, tracking_uri=uri).drop(columns=["experiment", "run_id"])
+        return table.set_index(["cohort", "member"]).sort_index()
+
+    return read

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from eigenleak.studies.preview import preview_sweep
     from eigenleak.studies.rescore import rescore_experiment
     from eigenleak.studies.search.run import run_search
+    from eigenleak.studies.starter import init_workspace
     from eigenleak.studies.sweep import run_sweep
     from eigenleak.tracking.table import load_runs
     from eigenleak.tracking.ui import serve_ui
@@ -26,6 +27,7 @@ _HOMES = {
     "analyze_experiments": "studies.analyze",
     "build_calibration": "studies.calibrate",
     "export_experiment": "studies.export",
+    "init_workspace": "studies.starter",
     "load_runs": "tracking.table",
     "measure_spectra": "screening.spectra",
     "preview_sweep": "studies.preview",
@@ -42,6 +44,7 @@ __all__ = [
     "analyze_experiments",
     "build_calibration",
     "export_experiment",
+    "init_workspace",
     "load_runs",
     "measure_spectra",
     "preview_sweep",

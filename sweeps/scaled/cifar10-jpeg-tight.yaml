@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/sweep.json
 # Cohorts that leak little, so that a calibration sees both sides of a limit.
 name: tight-cifar10-jpeg
 dataset: ../../configs/datasets/cifar10-jpeg.yaml

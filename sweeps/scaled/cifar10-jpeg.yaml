@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/sweep.json
 # The paper's 44 configurations with their widths divided by 16.
 name: scaled-cifar10-jpeg
 dataset: ../../configs/datasets/cifar10-jpeg.yaml

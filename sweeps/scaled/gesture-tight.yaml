@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/sweep.json
 # Cohorts that leak little, so that a calibration sees both sides of a limit.
 name: tight-gesture
 dataset: ../../configs/datasets/gesture.yaml

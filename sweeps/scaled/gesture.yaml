@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/sweep.json
 # The paper's 44 configurations with their widths divided by 16.
 name: scaled-gesture
 dataset: ../../configs/datasets/gesture.yaml

@@ -269,3 +269,17 @@ def attacked(model, cohort):
 )
 def test_each_condition_of_the_outcome(changes, outcome):
     assert decide(replace(SOUND, **changes), Policy(fpr=0.01, limit=0.05))[0] == outcome
+
+
+def test_a_user_defined_module_is_audited_with_its_own_code(workspace, cli):
+    code = "from torch import nn\nnet = lambda: nn.Sequential(nn.Linear(24, 64), nn.{}(), nn.Linear(64, 3))\n"
+    submit(15, rows=200, activation=nn.Tanh, train={"model": "nets.py:net"}, shadows=6)
+    Path("nets.py").write_text(code.format("Sigmoid"))
+    assert cli("audit", "audit.yaml").status == 2
+    Path("nets.py").write_text(code.format("Tanh"))
+    assert cli("audit", "audit.yaml", "--out", "page").status == 0
+    found = json.loads(Path("page/audit.json").read_text())
+    assert found["outcome"] != "not-shown-over-limit"  # six shadows are too few
+    assert all(row["matches"] for row in found["match"])
+    assert "nets.py" in Path("page/audit.html").read_text()
+    assert set(eigenleak.load_runs("<b>audit</b>")["engine"][1:]) == {"plain"}

@@ -3,21 +3,22 @@
 import logging
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
-from eigenleak.cli import analyze, audit, calibrate, export, rescore, runs, screen, search, spectra, sweep, ui
+from eigenleak.cli import analyze, audit, calibrate, export, init, rescore, runs, screen, search, spectra, sweep, ui
 from eigenleak.cli.terminal import StderrHandler, printable
 from eigenleak.errors import EigenleakError, InputError
 
 app = typer.Typer(
     help="Measure and predict how much a trained network reveals about its training data.",
     no_args_is_help=True,
-    add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
 for command in (
+    init.init,
     sweep.sweep,
     search.search,
     analyze.analyze,
@@ -31,6 +32,21 @@ for command in (
     export.export,
 ):
     app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"eigenleak {version('eigenleak')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -8,7 +8,7 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -169,23 +169,38 @@ def in_order(features: pd.DataFrame, names: list[str], shown: str) -> pd.DataFra
     return features.iloc[:, order].set_axis(names, axis=1)
 
 
-def read_table(source: Table, options: TableOptions, test: Table | None = None) -> Records:
-    """With `test`, the two are typed as one table, and keep their split."""
-    columns, shown, in_test = _untyped(source, options), _shown(source), None
-    if test is not None:
-        more, shown = _untyped(test, options), f"{shown} followed by {_shown(test)}"
-        features = [columns.features, in_order(more.features, list(columns.features.columns), _shown(test))]
-        in_test = np.repeat([False, True], list(map(len, features)))
-        columns = replace(
-            columns,
-            features=pd.concat(features, ignore_index=True),
-            label=pd.concat([columns.label, more.label.rename(columns.label.name)]),
-            person=None if columns.person is None else pd.concat([columns.person, more.person]),
+def _joined(train: Columns, test: Columns, shown: str, options: TableOptions) -> Columns:
+    """Typed as one table, so that a column has one type, unless the two were saved in different notations."""
+    person = None if train.person is None else pd.concat([train.person, test.person])
+    features = pd.concat([train.features, test.features], ignore_index=True)
+    label = pd.concat([train.label, test.label.rename(train.label.name)])
+    both = replace(train, features=features, label=label, person=person)
+    with suppress(InputError):
+        first, second = (
+            _typed(replace(train, features=part.features), shown, options).features for part in (train, test)
         )
+        if list(first.dtypes) == list(second.dtypes):
+            apart = replace(both, features=pd.concat([first, second], ignore_index=True))
+            with suppress(InputError):
+                if list((together := _typed(both, shown, options)).features.dtypes) == list(first.dtypes):
+                    return together
+            return apart
+    return _typed(both, shown, options)
+
+
+def read_table(source: Table, options: TableOptions, test: Table | None = None) -> Records:
+    """With `test`, the two keep their split."""
+    if test is None:
+        columns, in_test = read_columns(source, options), None
+    else:
+        train, more = _untyped(source, options), _untyped(test, options)
+        more = replace(more, features=in_order(more.features, list(train.features.columns), _shown(test)))
+        columns = _joined(train, more, f"{_shown(source)} followed by {_shown(test)}", options)
+        in_test = np.repeat([False, True], [len(train.label), len(more.label)])
     origin = source.name if isinstance(source, Path) else "DataFrame"
     return Records(
         origin.split(".")[0],
-        _typed(columns, shown, options).features,
+        columns.features,
         *encode_labels(columns.label),
         in_test,
         origin,

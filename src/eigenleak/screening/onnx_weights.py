@@ -37,7 +37,7 @@ def read_onnx(file: Path) -> Graph:
     try:
         import onnx
     except ImportError:
-        raise InputError('ONNX files need an extra. From the checkout, run: pip install ".[onnx]"') from None
+        raise InputError('ONNX files need an extra. Run: pip install "eigenleak[onnx]"') from None
 
     model = onnx.load(file, format="protobuf")
     graph = model.graph

@@ -60,7 +60,7 @@ def open_executor(
         try:
             from eigenleak.studies.executors.cluster import Cluster
         except ImportError as error:
-            raise InputError('--scheduler needs Dask. In the checkout, run `pip install ".[dask]"`.') from error
+            raise InputError('--scheduler needs Dask. Run `pip install "eigenleak[dask]"`.') from error
         executor = Cluster(pools, scheduler)
     else:
         devices = available_devices()

@@ -37,7 +37,7 @@ def search_figure(table: pd.DataFrame, policy: Policy) -> Figure:
     figure = Figure(figsize=(7.5, 4.8), layout="constrained")
     axes, measured = figure.subplots(), table[table["state"] == "measured"]
     for (origin, part), marker in zip(measured.groupby("origin"), "so^", strict=False):
-        reach = [part["tpr"] - part["tpr_low"], part["tpr_high"] - part["tpr"]]
+        reach = part[["tpr_low", "tpr_high"]].sub(part["tpr"], axis=0).abs().to_numpy().T
         axes.errorbar(part["tpr"], part["accuracy"], xerr=reach, fmt=marker, ms=4, lw=0.7, alpha=0.75, label=origin)
     front, best = measured[measured["on_front"]].sort_values("tpr"), measured[measured["recommended"]]
     axes.step(front["tpr"], front["accuracy"], where="post", color="black", linewidth=1.2, label="front")

@@ -1,0 +1,18 @@
+# One image for CPU and CUDA: torch's wheel brings the CUDA libraries, and the host brings the driver.
+FROM python:3.11-slim
+
+# The compiler builds the CPU training kernel on first use.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends gcc libc6-dev \
+    && rm -rf /var/lib/apt/lists/*
+
+COPY . /tmp/eigenleak
+RUN pip install --no-cache-dir --constraint /tmp/eigenleak/constraints.txt "/tmp/eigenleak[dask,onnx,postgres]" \
+    && rm -rf /tmp/eigenleak \
+    && useradd --create-home --uid 1000 eigenleak \
+    && install --directory --owner eigenleak /workspace /artefacts
+
+ENV MLFLOW_DISABLE_TELEMETRY=true NVIDIA_DRIVER_CAPABILITIES=compute,utility
+USER eigenleak
+WORKDIR /workspace
+CMD ["eigenleak", "--help"]

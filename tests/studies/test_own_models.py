@@ -1,0 +1,121 @@
+"""Models that no stack covers."""
+
+import functools
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from torch import nn
+
+import eigenleak
+from eigenleak.config.loading import load
+from eigenleak.config.sweep import Settings
+from eigenleak.errors import InputError
+from eigenleak.studies.plan import recipe_for
+from eigenleak.training.hardware import Hardware
+from eigenleak.training.network import build_mlp, state_dict
+from eigenleak.training.plain import train_plain
+from eigenleak.training.recipe import Member, Recipe
+
+CPU = torch.device("cpu")
+NETS = """
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self, inputs, classes, hidden=16):
+        super().__init__()
+        self.first, self.norm, self.last = nn.Linear(inputs, hidden), nn.BatchNorm1d(hidden), nn.Linear(hidden, classes)
+
+    def forward(self, x):
+        return self.last(self.norm(self.first(x.flatten(1))).tanh())
+"""
+
+
+def recipe(model, shape=(3, 8, 8), **settings):
+    return recipe_for(load({"model": model, **settings}, Settings), 192, shape, 10, Hardware.of([CPU]))
+
+
+def test_every_kind_of_model_gets_the_same_measurements(workspace, sweep_file):
+    Path("nets.py").write_text(NETS)
+    models = ["mlp-24-12", "cnn-2x12", "nets.py:Net(hidden=20)"]
+    file = sweep_file(grid={"model": models}, shadows=2, crosscheck=True, dataset={"source": "digits", "rows": 122})
+    eigenleak.run_sweep(file, workers=1)
+    runs = eigenleak.load_runs("study")
+    targets = runs[runs["role"] == "target"].set_index("model").loc[models]
+    assert (targets["engine"] == "plain").tolist() == [False, True, True]
+    assert targets["parameters"].tolist() == [1990, 120 + 1308 + 490, 1300 + 40 + 210]
+    assert (runs[["robust_auc", "lira_auc", "ww_alpha"]].notna().all(axis=None), set(targets["crosscheck"])) == (
+        True,
+        {"agrees"},
+    )
+    np.testing.assert_allclose(targets["ww_alpha"], targets["crosscheck_ww_alpha"], atol=1e-6)
+    (weights,) = workspace.glob(f"mlruns/*/{targets['run_id'].iloc[1]}/artifacts/weights.safetensors")
+    assert safetensors.torch.load_file(weights)["3.weight"].shape == (12, 12, 3, 3)
+    assert eigenleak.run_sweep(file, workers=1).trained == 0
+
+
+def test_an_edit_of_the_users_code_is_a_new_model_but_a_comment_is_not(workspace):
+    found = []
+    for code in (NETS, NETS + "# a comment", NETS.replace("tanh", "relu")):
+        Path("nets.py").write_text(code)
+        found.append(recipe("nets.py:Net").network.fingerprint)
+    assert found[0] == found[1] != found[2]
+
+
+def test_an_instance_is_drawn_afresh_for_each_member_and_left_alone():
+    mine = nn.Sequential(nn.Flatten(), nn.Linear(192, 10))
+    before, build = mine[1].weight.clone(), recipe(mine).network.build
+    assert not torch.equal(build()[1].weight, build()[1].weight)
+    assert torch.equal(mine[1].weight, before)
+
+
+def test_a_resnet_takes_the_datas_channels_and_classes():
+    assert recipe("ResNet-18").parameters == 11_181_642
+    assert recipe("resnet18", shape=(1, 12, 16)).network.build().conv1.in_channels == 1
+
+
+def test_adamw_equals_torchs():
+    random, member = np.random.default_rng(0), Member(1, np.arange(40))
+    x, y = random.normal(size=(40, 6)).astype(np.float32), random.integers(3, size=40)
+    adamw = Recipe((6, 8, 3), 0.01, weight_decay=0.1, epochs=2, batch_size=16, optimizer="adamw")
+    model = build_mlp(adamw.widths)
+    model.load_state_dict(state_dict([tuple(map(torch.from_numpy, layer)) for layer in member.start(adamw)]))
+    optimiser, orders = torch.optim.AdamW(model.parameters(), 0.01, weight_decay=0.1), member.orders()
+    for rows in (rows for _ in range(2) for rows in torch.from_numpy(next(orders)).split(16)):
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(model(torch.from_numpy(x)[rows]), torch.from_numpy(y)[rows]).backward()
+        optimiser.step()
+    torch.testing.assert_close(train_plain(adamw, member, x, y, CPU).state, model.state_dict())
+
+
+def test_dropout_acts_in_training_only_and_repeats():
+    x, y, member = np.ones((40, 6), np.float32), np.arange(40) % 3, Member(1, np.arange(40))
+    none, once, again = (
+        train_plain(Recipe((6, 8, 3), 0.01, epochs=1, dropout=share), member, x, y, CPU).logits
+        for share in (0, 0.5, 0.5)
+    )
+    assert (np.array_equal(once, again), np.allclose(once, none), np.allclose(once, once[0])) == (True, False, True)
+
+
+SHARED = nn.Sequential(nn.Flatten(), nn.Linear(192, 10))
+
+
+@pytest.mark.parametrize(
+    ("model", "settings", "message"),
+    [
+        ("cnn", {"shape": None}, "it needs images"),
+        ("resnet18", {"dropout": 0.1}, "has no `dropout`"),
+        ("absent.py:Net", {}, "there is no file"),
+        ("torch.nn:Lineer", {}, "cannot import it"),
+        ("torch.nn:Linear(open('x'))", {}, "keywords with plain values"),
+        ("transformer", {}, "write mlp-DEPTHxWIDTH"),
+        (functools.partial(nn.Linear, out_features=7), {}, "7 outputs for 10 classes"),
+        (nn.Sequential(*SHARED, nn.Softmax(1)), {}, "gives probabilities"),
+        (lambda: SHARED, {}, "the same module each time"),
+    ],
+)
+def test_a_model_that_cannot_be_used_is_refused_with_the_cause(model, settings, message):
+    with pytest.raises(InputError, match=message):
+        recipe(model, **settings)
