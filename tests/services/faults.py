@@ -129,4 +129,8 @@ def main(short):
 
 
 if __name__ == "__main__":
-    main("--short" in sys.argv)
+    try:
+        main("--short" in sys.argv)
+    finally:
+        for child in psutil.Process().children(recursive=True):
+            child.kill()

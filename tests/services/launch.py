@@ -110,10 +110,12 @@ class Services:
         self.start("mlflow")
         wait_until(lambda: urllib.request.urlopen(f"{self.tracking_uri}/health").read(), "MLflow")
 
-    def listening(self):
-        families = [[process, *process.children(recursive=True)] for process in self.running.values()]
-        sockets = [each for family in families for process in family for each in process.net_connections()]
-        return {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN}
+    def beyond_loopback(self):
+        processes = [each for first in self.running.values() for each in (first, *first.children(recursive=True))]
+        sockets = [(process, each) for process in processes for each in process.net_connections()]
+        listening = [(process.cmdline(), each.laddr) for process, each in sockets if each.status == psutil.CONN_LISTEN]
+        assert len(listening) >= len(self.running)
+        return [(command, address) for command, address in listening if address.ip != "127.0.0.1"]
 
 
 @contextmanager
@@ -124,16 +126,17 @@ def running_services():
         services = Services(Path(scratch))
         try:
             services.start_postgres()
-            for name in ("scheduler", "worker1", "worker2"):
-                services.start(name)
+            services.start("scheduler")
+            for name in ("worker1", "worker2"):
+                services.start(name, "--host", "127.0.0.1")  # by default a worker listens on every interface
             services.start_mlflow()
             with Client(services.scheduler, timeout=120) as client:
                 client.wait_for_workers(2, timeout=120)
-            assert services.listening() == {"127.0.0.1"}, services.listening()
+            assert not services.beyond_loopback(), services.beyond_loopback()
             yield services
         except Exception:
             for log in services.folder.glob("*.log"):
-                print(f"--- {log.name}\n{log.read_text()[-1500:]}", file=sys.stderr)
+                print(f"--- {log.name}\n{log.read_text()[-800:]}", file=sys.stderr)
             raise
         finally:
             for name in reversed(list(services.running)):

@@ -1,6 +1,7 @@
 """The `eigenleak` program. Exit status: 0 done, 1 some work failed, 2 bad input."""
 
 import logging
+import os
 import signal
 import sys
 from typing import Annotated
@@ -10,6 +11,8 @@ import typer
 from eigenleak.cli import analyze, audit, calibrate, export, init, rescore, runs, screen, search, spectra, sweep, ui
 from eigenleak.cli.terminal import StderrHandler, printable
 from eigenleak.errors import EigenleakError, InputError
+
+_INTERRUPTED = 130
 
 app = typer.Typer(
     help="Measure and predict how much a trained network reveals about its training data.",
@@ -60,6 +63,12 @@ def main(arguments: list[str] | None = None) -> None:
     except EigenleakError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED and arguments is None:
+            # An interrupt inside a library's thread pool can strand a thread, which Python would wait for forever.
+            sys.stdout.flush()
+            os._exit(_INTERRUPTED)
+        raise
     finally:
         signal.signal(signal.SIGTERM, before)
         logger.removeHandler(handler)
