@@ -13,14 +13,13 @@ import eigenleak
 from benchmarks.output import print_header, print_row
 
 SEEDS, POLICY = (0, 1, 2), {"fpr": 0.01, "limit": 0.05}
-GRID = {"model": ["mlp-1x32", "mlp-1x128", "mlp-3x32", "mlp-3x128"], "learning_rate": [0.003, 0.03]}
+GRID = {"model": ["mlp-2x32", "mlp-2x128"], "learning_rate": [0.003, 0.03]}
 GRID |= {"weight_decay": [1e-4, 1e-2], "epochs": [10, 60]}
 SPACE = {
-    "depth": {"low": 1, "high": 3},
     "width": {"low": 32, "high": 128, "log": True},
     **{name: {"low": GRID[name][0], "high": GRID[name][1], "log": True} for name in list(GRID)[1:]},
 }
-MOST_TRIALS = 150
+MOST_TRIALS = 200
 
 
 def costs(trials: pd.DataFrame, features: int, classes: int) -> pd.Series:
@@ -36,7 +35,13 @@ def summary(trials: pd.DataFrame) -> str:
 
 def compare(table: Path, label: str, folder: Path, seed: int) -> list[str]:
     dataset = {"source": "table", "path": table, "label": label, "rows": 5000}
-    shared = {"dataset": dataset, "shadows": 16, "seed": seed, "crosscheck": False, "train": {"precision": "float32"}}
+    shared = {
+        "dataset": dataset,
+        "shadows": 16,
+        "seed": seed,
+        "crosscheck": False,
+        "train": {"model": "mlp-2x32", "precision": "float32"},
+    }
     store = f"sqlite:///{folder}/mlflow-{seed}.db"
 
     def search(name: str, trials: int, **options: object) -> pd.DataFrame:

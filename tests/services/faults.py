@@ -116,6 +116,7 @@ def lose_server(sweep, unbroken, services, seconds):
 
 def main(short):
     logging.disable(logging.WARNING)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would the sweeps
     chance = random.Random(0)
     faults = ["SIGKILL"] * (2 if short else 20) + ["SIGTERM", "SIGINT", "full disk"] * (1 if short else 2)
     with tempfile.TemporaryDirectory() as scratch:
