@@ -80,7 +80,8 @@ def test_the_examples_run(checkout, page):
 def test_every_link_has_its_page_and_heading():
     for page in PAGES:
         for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
-            assert (target := page.parent / file if file else page).is_file(), (page.name, file)
+            target = page.parent / file if file else page
+            assert target.is_file(), (page.name, file)
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], (
                 page.name,
