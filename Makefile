@@ -30,7 +30,7 @@ lint: .venv
 	$(BIN)/lint-imports
 
 results: .venv
-	$(BIN)/python results/rebuild.py
+	$(BIN)/python -m results.rebuild
 
 schemas: .venv
 	$(BIN)/python -m eigenleak.config.schema

@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import eigenleak
+from eigenleak.analysis.caveats import caveats
+from eigenleak.analysis.groups import split_groups, tidy
 from eigenleak.config.dataset import DatasetConfig
 from eigenleak.config.loading import load
 from eigenleak.data.dataset import prepare
@@ -18,6 +20,7 @@ RANDOM = np.random.default_rng(0)
 X, Y = RANDOM.normal(size=(240, 9)), np.arange(240) % 3
 FRAME = pd.DataFrame(X).add_prefix("x").assign(y=Y)
 VISITS = FRAME.assign(patient_id=[f"P{n}" for n in RANDOM.integers(80, size=240)])
+DATED = FRAME.assign(x0=pd.date_range("2024-01-01", periods=240).strftime("%Y-%m-%d"))
 
 
 def read(**keys):
@@ -30,7 +33,7 @@ def table(data, **keys):
 
 def test_one_dataset_given_in_every_way_makes_one_pool(workspace):
     FRAME.to_csv("all.csv", index=False)
-    np.savez("all.npz", X=X, y=Y)
+    np.savez("all.npz", X=X, y=Y, train_notes=[0], test_notes=[1])
     np.save("x.npy", X)
     np.save("y.npy", Y)
     ways = [
@@ -85,6 +88,7 @@ def test_figures_count_people_and_the_report_says_so(workspace):
     eigenleak.run_sweep({"name": "visits", "dataset": dataset, "shadows": 4, "train": train})
     target = eigenleak.load_runs("visits").iloc[0]
     assert (target["membership"], target["non_members"]) == ("person", np.ceil(0.2 * VISITS["patient_id"].nunique()))
+    assert (target["member_units"] + target["non_members"], target["doubt"]) == (VISITS["patient_id"].nunique(), "")
     assert target["crosscheck"] == "agrees"
     assert "by person" in eigenleak.analyze_experiments("visits", "out").read_text()
 
@@ -94,7 +98,8 @@ def test_figures_count_people_and_the_report_says_so(workspace):
     [
         (dict(source="table", data=VISITS.assign(patient_id=Y), label="y", group="patient_id"), "one person has"),
         (dict(source="table", train=VISITS[:150], test=VISITS[150:], label="y", group="patient_id"), "rows in both"),
-        (dict(source="table", train=FRAME, test=FRAME.drop(columns="x0"), label="y"), "has 8 features"),
+        (dict(source="table", train=FRAME, test=FRAME.drop(columns="x0"), label="y"), "has 8 .* Only one has 'x0'"),
+        (dict(source="table", train=DATED, test=FRAME.assign(x0=range(45_000, 45_240)), label="y"), "numbers or dates"),
         (dict(source="arrays", data=X), "has no labels"),
         (dict(source="arrays", data=X, labels=Y[1:]), "one label a row"),
         (dict(source="arrays", data=X * np.inf, labels=Y), "not finite"),
@@ -106,3 +111,19 @@ def test_a_refusal_names_the_cause(workspace, keys, message):
     np.save("pickled.npy", X.astype(object))
     with pytest.raises(InputError, match=message):
         prepare(read(**keys))
+
+
+@pytest.mark.parametrize(
+    ("data", "keys", "doubt"),
+    [
+        (VISITS, {"drop": "patient_id"}, "people have several rows"),
+        (pd.concat([FRAME] * 2), {}, "50% of the rows repeat"),
+    ],
+)
+def test_figures_by_row_on_repeated_people_carry_a_doubt(workspace, data, keys, doubt):
+    dataset = {"source": "table", "data": data, "label": "y", **keys}
+    train = {"model": "mlp-1x16", "epochs": 1}
+    eigenleak.run_sweep({"name": "rows", "dataset": dataset, "shadows": 2, "train": train, "crosscheck": False})
+    runs = eigenleak.load_runs("rows")
+    assert runs["doubt"].str.startswith(doubt).all()
+    assert any(each.serious and doubt in each.text for each in caveats(split_groups(tidy(runs))[0], []))

@@ -52,7 +52,9 @@ def cohort(data, width, epochs, decay):
     shared = dict(cohort=f"{width} {epochs} {decay}", model=f"mlp-2x{width}", depth=2, width=width, shadows=16)
     shared |= dict(parameters=recipe.parameters, members=data.members, non_members=len(data.labels) - data.members)
     shared |= dict(experiment="e", dataset="digits", data_fingerprint="f", origin="grid", features=64, classes=10)
-    shared |= dict(membership="row")
+    shared |= dict(membership="row", doubt="", optimizer="sgd", init="pytorch", learning_rate=recipe.learning_rate)
+    shared |= dict(weight_decay=decay, momentum=recipe.momentum, dropout=0, epochs=epochs, batch_size=recipe.batch_size)
+    shared |= dict(train_fraction=1, label_noise=0.3)
     shared |= dict(excluded="", confounded="", mismatched="", method_version=1, shadows_used=16, member=range(17))
     return pd.DataFrame(rows).assign(**shared), trained[0]
 

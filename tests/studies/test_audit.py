@@ -283,3 +283,14 @@ def test_a_user_defined_module_is_audited_with_its_own_code(workspace, cli):
     assert all(row["matches"] for row in found["match"])
     assert "nets.py" in Path("page/audit.html").read_text()
     assert set(eigenleak.load_runs("<b>audit</b>")["engine"][1:]) == {"plain"}
+
+
+def test_a_repeating_person_is_a_doubt_until_it_is_the_group(workspace):
+    content = submit(1, rows=60)
+    for name, start in (("train.csv", 0), ("test.csv", 100)):
+        pd.read_csv(name).assign(patient_id=start + np.arange(60) // 3).to_csv(name, index=False)
+    for key, doubted in (("drop", True), ("group", False)):
+        save(content, dataset={key: "patient_id"}, shadows=3)
+        found = eigenleak.run_audit("audit.yaml")
+        assert any("`dataset.group`" in reason for reason in found["reasons"]) == doubted
+        assert found["non_members"] == (60 if doubted else 20)

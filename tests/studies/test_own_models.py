@@ -1,8 +1,10 @@
 """Models that no stack covers."""
 
 import functools
+import sys
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import pytest
 import safetensors.torch
@@ -11,8 +13,10 @@ from torch import nn
 
 import eigenleak
 from eigenleak.config.loading import load
+from eigenleak.config.model import Architecture
 from eigenleak.config.sweep import Settings
 from eigenleak.errors import InputError
+from eigenleak.studies.networks import fit_network
 from eigenleak.studies.plan import recipe_for
 from eigenleak.training.hardware import Hardware
 from eigenleak.training.network import build_mlp, state_dict
@@ -57,11 +61,53 @@ def test_every_kind_of_model_gets_the_same_measurements(workspace, sweep_file):
 
 
 def test_an_edit_of_the_users_code_is_a_new_model_but_a_comment_is_not(workspace):
+    clamped = NETS.replace("tanh())", "tanh()).clamp(max=MOST)")
+    frozen = NETS.replace("\n\n    def forward", "\n        self.first.requires_grad_(False)\n\n    def forward")
+    edits = [NETS.replace("tanh", "relu"), frozen, clamped + "MOST = 30", clamped + "MOST = 40"]
     found = []
-    for code in (NETS, NETS + "# a comment", NETS.replace("tanh", "relu")):
+    for code in (NETS, "# a comment\n" + NETS, *edits):
         Path("nets.py").write_text(code)
         found.append(recipe("nets.py:Net").network.fingerprint)
-    assert found[0] == found[1] != found[2]
+    assert (found[0] == found[1], len(set(found))) == (True, 5)
+
+
+def test_the_recorded_dropout_is_the_one_that_trains():
+    def net(inputs, classes, dropout=0.3):
+        return nn.Sequential(nn.Flatten(), nn.Dropout(dropout), nn.Linear(inputs, classes))
+
+    found = [recipe(net), recipe(net, dropout=0), recipe(functools.partial(net, dropout=0.1))]
+    assert [(each.dropout, each.network.build()[1].p) for each in found] == [(0.3, 0.3), (0, 0), (0.1, 0.1)]
+    assert len({each.network.fingerprint for each in found}) == 1
+
+
+def test_code_from_another_folder_travels_and_code_that_cannot_stays_here(workspace, sweep_file, cli):
+    Path("lib").mkdir()
+    Path("lib/blocks.py").write_text(NETS)
+    Path("nets.py").write_text("import sys\nsys.path.append('lib')\nfrom blocks import Net\n")
+    sent = cloudpickle.dumps(recipe("nets.py:Net").network.build)
+    assert ("blocks" in sys.modules, isinstance(cloudpickle.loads(sent)(), nn.Module)) == (False, True)
+    Path("nets.py").write_text(NETS + "    import threading\n    lock = threading.Lock()\n")
+    done = cli("sweep", sweep_file(train={"model": "nets.py:Net", "batch_size": 1}), "--workers", 2)
+    assert (done.status, "Use --workers 1" in done.err, Path("mlflow.db").exists()) == (2, True, False)
+    done = cli("sweep", "sweep.yaml")
+    assert (done.status, "failed in training (ValueError: Expected more than 1 value" in done.err) == (1, True)
+
+
+class Binary(nn.Module):
+    def __init__(self, last=None):
+        super().__init__()
+        self.first, self.second, self.act, self.last = nn.Linear(192, 8), nn.Linear(8, 1), nn.Sigmoid(), last
+
+    def forward(self, x):
+        z = self.second(self.act(self.first(x)))
+        return self.last(z) if self.last else z
+
+
+def test_a_sigmoid_is_refused_only_at_the_output():
+    assert fit_network(Architecture("net", own=Binary), 192, None, 2, 0).parameters == 1553
+    for last, message in {lambda z: z.sigmoid().squeeze(1): "probabilities", lambda z: (z, z): "a tuple"}.items():
+        with pytest.raises(InputError, match=message):
+            fit_network(Architecture("net", own=functools.partial(Binary, last)), 192, None, 2, 0)
 
 
 def test_an_instance_is_drawn_afresh_for_each_member_and_left_alone():

@@ -47,8 +47,9 @@ def test_a_hopeless_target_is_pruned_and_is_measured_once_the_bar_falls(workspac
     assert (len(eigenleak.load_runs("study")), table["tpr"].isna().tolist()) == (4, [False, True])
 
     done = cli("search", search_file(space=space, policy={"fpr": 0.01, "limit": 1e-5}))
-    assert (done.status, done.out.splitlines()[0]) == (0, "study: 1 trials, 1 measured.")
+    assert (done.status, done.out.splitlines()[0]) == (0, "study: 1 trials, 1 measured. Membership is by row.")
     assert "nothing is recommended" in done.out
+    assert "may be far higher, and over the limit: there are under 16 shadows" in done.out
     assert "No new configuration" in done.err
     assert not pd.read_csv("reports/study-constrained/trials.csv")["recommended"].any()
 

@@ -23,6 +23,8 @@ def caveats(group: Group, scorings: list[str]) -> list[Caveat]:
     found = []
     if targets["crosscheck"].isin(["disagrees", "failed"]).any():
         found.append(Caveat(f"{crosscheck_summary(targets)} Treat those targets' figures as unconfirmed.", True))
+    for doubt in sorted(set(models["doubt"]) - {""}):
+        found.append(Caveat(f"A person's exposure may be far higher than these figures show: {doubt}.", True))
     needed = [*SPECTRAL, *(f"{attack}_{figure}" for attack in scorings for figure in FIGURES)]
     if gaps := [f"{label(name)} ({lost})" for name in needed if (lost := column(models, name).isna().sum())]:
         text = f"Of {len(models):,} models, some have no value for {', '.join(gaps)}."
@@ -57,6 +59,10 @@ def caveats(group: Group, scorings: list[str]) -> list[Caveat]:
     if kinds := [f"{count} {kind}" for kind, name in mixed.items() if (count := models[name].nunique()) > 1]:
         found.append(
             Caveat(f"This group pools {', '.join(kinds)}. Their differences can create or hide a correlation.")
+        )
+    if group.means["seed"].nunique() > 1:
+        found.append(
+            Caveat("Seeds of one configuration count as separate ones, so intervals and p-values are too small.")
         )
     if repeats := group.means["cohort"].duplicated().sum():
         found.append(Caveat(f"{repeats} cohorts repeat another's models, so intervals and p-values are too small."))

@@ -13,9 +13,9 @@ _REQUIRED = ("experiment", "cohort", "role")
 _TEXT = (
     *_REQUIRED,
     *("excluded", "series", "dataset", "data_fingerprint", "method_version", "origin", "precision", "grid_axes"),
-    *("model", "init", "optimizer", "membership", "crosscheck", "crosscheck_detail"),
+    *("model", "init", "optimizer", "membership", "doubt", "crosscheck", "crosscheck_detail"),
 )
-_COUNTS = ("member", "shadows", "shadows_used", "members", "non_members")
+_COUNTS = ("member", "shadows", "shadows_used", "members", "member_units", "non_members")
 SETTINGS = (
     *("parameters", "learning_rate", "weight_decay", "momentum", "epochs", "batch_size"),
     *("seed", "train_fraction", "label_noise", "dropout"),

@@ -102,7 +102,7 @@ def _configuration_names(cohorts: pd.DataFrame) -> pd.Series:
         if setting != "parameters" and cohorts[setting].nunique() > 1:
             values = cohorts[setting].map(lambda value: np.format_float_positional(value, trim="-"), na_action="ignore")
             names = names + (f", {_SHORT.get(setting, label(setting))} " + values).fillna("")
-    for text in ("precision", "init", "dataset"):
+    for text in ("precision", "init", "optimizer", "dataset"):
         if cohorts[text].nunique() > 1:
             names = names + ", " + cohorts[text]
     return names

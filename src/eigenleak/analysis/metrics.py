@@ -55,7 +55,7 @@ def attacks_in(runs: pd.DataFrame) -> list[str]:
 def column(frame: pd.DataFrame, name: str) -> pd.Series:
     """A numeric column, all NaN if it is absent. ``ln_<name>`` is the natural log of ``<name>``.
 
-    A TPR of 0 has no log, so there it counts as half of one member: 0.5 / members.
+    A TPR of 0 has no log, so there it counts as half of one member, be that a row or a person.
     """
     if name in frame:
         return frame[name].astype(float)
@@ -63,7 +63,7 @@ def column(frame: pd.DataFrame, name: str) -> pd.Series:
         return pd.Series(np.nan, index=frame.index)
     values = column(frame, name.removeprefix("ln_"))
     if name.endswith(tuple(FPR)):
-        values = values.mask(values == 0, 0.5 / column(frame, "members"))
+        values = values.mask(values == 0, 0.5 / column(frame, "member_units").fillna(column(frame, "members")))
     return np.log(values.where(values > 0))
 
 

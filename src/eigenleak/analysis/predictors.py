@@ -65,7 +65,9 @@ def dataset_splits(models: pd.DataFrame) -> list[Split]:
     for data, method in models[["data_fingerprint", "method_version"]].drop_duplicates().to_numpy():
         same_data = (models["data_fingerprint"] == data).to_numpy()
         same_method = (models["method_version"] == method).to_numpy()
-        splits.append((same_method & ~same_data, same_method & same_data))
+        # The same records with another split or fewer columns keep their name.
+        related = same_data | models["dataset"].isin(set(models["dataset"][same_data]) - {""}).to_numpy()
+        splits.append((same_method & ~related, same_method & same_data))
     return [(fit, held_out) for fit, held_out in splits if fit.any()]
 
 

@@ -52,11 +52,16 @@ def _options(
     pass
 
 
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    return not record.exc_info
+
+
 def main(arguments: list[str] | None = None) -> None:
     logger = logging.getLogger("eigenleak")
     handler = StderrHandler()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
+    logging.getLogger("mlflow.store.db.utils").addFilter(_has_no_traceback)  # the error is raised too, and shown once
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
     try:
         app(arguments, prog_name="eigenleak")

@@ -23,7 +23,7 @@ def _print(results: list[dict[str, Any]]) -> None:
     print()
     for reason, number in reasons.items():
         print(f"[{number}] {printable(reason)}")
-    print(f"\n{policy}\n{NOTICE}")
+    print(f"\n{policy}\nMembership is by {results[0]['membership']}. {NOTICE}")
 
 
 def screen(

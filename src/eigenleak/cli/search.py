@@ -36,7 +36,7 @@ def search(
     table, best = result.trials, result.recommended
     states = table.loc[table["trial"].notna(), "state"].value_counts()
     counts = "".join(f", {count:,} {state}" for state, count in states.items())
-    print(f"{printable(result.experiment)}: {states.sum():,} trials{counts}.")
+    print(f"{printable(result.experiment)}: {states.sum():,} trials{counts}. Membership is by {result.membership}.")
     settings = ["model", *(name for name in result.varied if name not in ("depth", "width"))]
     columns = ["origin", *settings, "accuracy", "tpr", "tpr_low", "tpr_high"]
     if result.aim == "calibration":
@@ -53,9 +53,12 @@ def search(
         print(result.policy)
         if best:
             figures = "accuracy {accuracy:.3f} and TPR {tpr:.4f} ({tpr_low:.4f} to {tpr_high:.4f})".format(**best)
-            print(printable(f"Recommended: {', '.join(f'{name} {best[name]}' for name in settings)}, with {figures}."))
+            chosen = ", ".join(f"{name} {best[name]}" for name in settings)
+            print(printable(f"Recommended{', but unconfirmed' * bool(result.doubt)}: {chosen}, with {figures}."))
         else:
             print("No trial has its whole interval under the limit, so nothing is recommended.")
+    if result.doubt:
+        print(f"The true leakage may be far higher, and over the limit: {result.doubt}.")
     print(f"Table and plot: {result.folder}")
     if len(states) and not (table["state"] == "measured").any():
         raise eigenleak.EigenleakError("Every trial diverged, so nothing was measured. Lower `learning_rate`.")

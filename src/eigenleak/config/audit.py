@@ -42,7 +42,7 @@ class AuditConfig(Section):
 
     @property
     def settings(self) -> Settings:
-        return Settings(**dict(self.train), seed=self.seed)
+        return Settings(**self.train.stated(), seed=self.seed)
 
     @model_validator(mode="after")
     def _nothing_is_assumed(self) -> Self:

@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import inspect
 import re
 import sys
 from collections.abc import Callable
@@ -36,6 +37,15 @@ class Architecture:
     def is_mlp(self) -> bool:
         return not self.own and self.name.startswith("mlp")
 
+    @property
+    def dropout(self) -> float | None:
+        """The rate that the user's class or function has unless it is told another. None if it takes no rate."""
+        taken = inspect.signature(self.own).parameters.get("dropout") if self.own else None
+        rate = taken and ast.literal_eval(self.arguments).get("dropout", taken.default)
+        if taken and rate in (None, taken.empty):
+            return 0.0
+        return float(rate) if isinstance(rate, int | float) and 0 <= rate < 1 else None
+
     def __str__(self) -> str:
         return self.name
 
@@ -48,25 +58,27 @@ def layered(family: str, hidden: tuple[int, ...]) -> Architecture:
 
 
 def _lies_in(module: str, folder: Path) -> bool:
-    found, home = vars(sys.modules[module]), folder.joinpath(*module.split("."))
-    return found.get("__file__") == f"{home}.py" or str(home) in found.get("__path__", ())
+    found, home = vars(sys.modules[module]), folder.resolve().joinpath(*module.split("."))
+    places = [found.get("__file__") or "", *found.get("__path__", ())]
+    return any(Path(place).parent.resolve() / Path(place).name in (home, home.with_suffix(".py")) for place in places)
 
 
 def _import(module: str, folder: Path) -> Any:
     """From `folder`, or else from Python's path.
 
-    What lay in the folder is forgotten again. An edit is then seen by the next sweep, and cloudpickle sends the
-    code itself to workers that lack the file.
+    What lay in the folder, or in any that the module adds to the path, is forgotten again. An edit is then seen by
+    the next sweep, and cloudpickle sends the code itself to workers that lack the file.
     """
     top = module.partition(".")[0]
     namesake = {top: sys.modules.pop(top)} if top in sys.modules and (folder / f"{top}.py").exists() else {}
-    before = set(sys.modules)
+    before, path = set(sys.modules), [str(folder), *sys.path]
     try:
-        with patch.multiple(sys, path=[str(folder), *sys.path], dont_write_bytecode=True):
+        with patch.multiple(sys, path=path, dont_write_bytecode=True):
             importlib.invalidate_caches()
             return importlib.import_module(module)
     finally:
-        for name in [name for name in set(sys.modules) - before if _lies_in(name, folder)]:
+        folders = {folder, *map(Path, set(path) - set(sys.path))}
+        for name in [name for name in set(sys.modules) - before if any(_lies_in(name, each) for each in folders)]:
             del sys.modules[name]
         sys.modules.update(namesake)
 

@@ -47,6 +47,9 @@ class TrainConfig(Section):
     optimizer: OptimizerChoice = "sgd"
     dropout: Share = 0.0
 
+    def stated(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
 
 class Settings(TrainConfig):
     """One point of the grid."""
@@ -55,6 +58,13 @@ class Settings(TrainConfig):
     seed: Seed = 0
     train_fraction: Fraction = 1.0
     label_noise: Share = 0.0
+
+    @model_validator(mode="after")
+    def _own_dropout(self) -> Self:
+        """The run records the rate that trains, also where that is the module's default."""
+        if "dropout" not in self.model_fields_set and self.model.dropout:
+            vars(self)["dropout"] = self.model.dropout
+        return self
 
     @property
     def stackable(self) -> bool:
@@ -98,7 +108,7 @@ class StudyConfig(Section):
     def settings(self, **varied: Any) -> Settings:
         """What is `varied` overrides the same setting given elsewhere."""
         return Settings(
-            **dict(self.train) | self.model_dump(include={"seed", "train_fraction", "label_noise"}) | varied
+            **self.train.stated() | self.model_dump(include={"seed", "train_fraction", "label_noise"}) | varied
         )
 
 

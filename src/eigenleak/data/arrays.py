@@ -87,7 +87,8 @@ def _sides(source: Arrays, labels: Arrays | None, group: str | None) -> list[Lab
         {name.replace(side, "").strip("_"): array for name, array in arrays.items() if side in name}
         for side in ("train", "test")
     ]
-    return [_labelled(side, shown, labels, group) for side in (sides if all(sides) else [arrays])]
+    is_split = all(side.keys() & {"features", "x"} for side in sides)
+    return [_labelled(side, shown, labels, group) for side in (sides if is_split else [arrays])]
 
 
 def array_records(

@@ -54,6 +54,14 @@ def _dates(text: pd.Series, name: object, day_first: bool | None) -> pd.Series:
     return (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
 
 
+def dated(table: pd.DataFrame) -> list[bool]:
+    """For each column of an untyped table, whether its first cells hold a date."""
+    return [
+        column.dropna().head(20).astype(str).str.strip().str.lower().str.fullmatch(_DATE).any()
+        for _, column in table.items()
+    ]
+
+
 def _decimal_mark(bare: dict[int, pd.Series], names: pd.Index) -> str:
     """The notation that some column proves; 1,234 and 1.234 prove neither."""
     fitting = {at: {mark for mark in _NOTATIONS if _fits(text, mark).all()} for at, text in bare.items()}
@@ -87,9 +95,9 @@ def type_columns(
             column = texts[at]
         elif (fits := _fits(bare[at], decimal)).all():
             column = bare[at].str.replace("," if decimal == "." else ".", "").str.replace(",", ".").astype(float)
-        elif (dated := texts[at].str.fullmatch(_DATE)).all():
+        elif (is_date := texts[at].str.fullmatch(_DATE)).all():
             column = _dates(texts[at], column.name, day_first)
-        elif texts[at][usual := max(fits, dated, key=sum)].nunique() > (3 if usual.mean() > 0.8 else 10):
+        elif texts[at][usual := max(fits, is_date, key=sum)].nunique() > (3 if usual.mean() > 0.8 else 10):
             raise InputError(
                 f"column {column.name!r} holds numbers or dates, but not in data row {usual.idxmin() + 1}. "
                 "Correct the cell, list its text under `missing`, or list the column under `categorical` or `drop`."

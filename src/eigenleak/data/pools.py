@@ -1,9 +1,11 @@
 """A command's data, as it is sent once to each worker."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from eigenleak.data.dataset import Dataset, prepare
 from eigenleak.data.records import Records
+from eigenleak.data.summary import membership_doubt
 
 
 class Draw(NamedTuple):
@@ -20,6 +22,11 @@ class Pools:
     def __init__(self, source: Records | Dataset, test_size: float | None = None, rows: int | None = None):
         self.source, self.test_size, self.rows = source, test_size, rows
         self._latest: dict[Draw, Dataset] = {}
+
+    @cached_property
+    def doubt(self) -> str:
+        """An audit makes its own checks."""
+        return "" if isinstance(self.source, Dataset) else membership_doubt(self.source)
 
     def __getitem__(self, draw: Draw) -> Dataset:
         if isinstance(self.source, Dataset):

@@ -35,13 +35,21 @@ class Records:
     """The columns that were left out, for the summary."""
 
     @cached_property
-    def fingerprint(self) -> str:
-        """A hash of the values alone: names, paths and the way in which a file was saved don't enter it."""
+    def _rows(self) -> np.ndarray:
         values = self.values
-        rows = (
+        return (
             pd.util.hash_pandas_object(values, index=False).to_numpy() if isinstance(values, pd.DataFrame) else values
         )
-        return fingerprint(rows, self.labels, self.in_test, self.people)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the values alone: names, paths and the way in which a file was saved don't enter it."""
+        return fingerprint(self._rows, self.labels, self.in_test, self.people)
+
+    @cached_property
+    def duplicates(self) -> int:
+        """The rows that repeat an earlier one."""
+        return len(self._rows) - len({hash(row.tobytes()) for row in self._rows})
 
 
 def fingerprint(*arrays: np.ndarray | None) -> str:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from eigenleak.data.arrays import is_array_file, pick, read_arrays, read_labelled
 from eigenleak.data.records import fold_case, label_text, person_names
-from eigenleak.data.summary import group_prompt
+from eigenleak.data.summary import group_prompt, repeating_person
 from eigenleak.data.table import TableOptions, in_order, read_columns
 from eigenleak.errors import InputError
 
@@ -27,6 +27,7 @@ class Split:
     shape: tuple[int, ...]
     """Of one record in the file."""
     people: pd.Series | None
+    repeating_person: str
 
 
 def _class_indices(labels: pd.Series, classes: Sequence[str], path: Path) -> np.ndarray:
@@ -52,7 +53,7 @@ def read_split(
     like: Split | None = None,
 ) -> Split:
     """A table's columns are put in the order of `like`'s."""
-    columns = None
+    columns, repeating = None, ""
     if is_array_file(path):
         features, labels, person = read_labelled(path, labels_path, options.group)
     elif not options.label:
@@ -66,6 +67,7 @@ def read_split(
             )
         if person is None and not like and (prompt := group_prompt(table, found.dropped)):
             logger.warning("%s", prompt)
+            repeating = repeating_person(table, found.dropped)
         columns = list(table.columns)
         features = (in_order(table, like.columns, str(path)) if like and like.columns else table).to_numpy()
     shape, features = features.shape[1:], features.reshape(len(features), -1).astype(np.float64)
@@ -84,6 +86,7 @@ def read_split(
         columns,
         shape,
         None if person is None else person_names(person),
+        repeating,
     )
 
 

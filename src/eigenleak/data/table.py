@@ -17,7 +17,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from eigenleak.data.columns import type_columns
+from eigenleak.data.columns import dated, type_columns
 from eigenleak.data.layout import find_column, find_layout
 from eigenleak.data.records import Records, check_size, encode_labels, number_people
 from eigenleak.errors import InputError
@@ -164,7 +164,8 @@ def in_order(features: pd.DataFrame, names: list[str], shown: str) -> pd.DataFra
     """A test table's columns in the order of the training table's `names`."""
     own = list(features.columns)
     if len(own) != len(names):
-        raise InputError(f"{shown} has {len(own)} features, but the training data has {len(names)}.")
+        hint = f" Only one has {min(odd)!r}." if (odd := set(own) ^ set(names)) else ""
+        raise InputError(f"{shown} has {len(own)} features, but the training data has {len(names)}.{hint}")
     order = range(len(own)) if own == names else [find_column(own, name, shown) for name in names]
     return features.iloc[:, order].set_axis(names, axis=1)
 
@@ -179,7 +180,7 @@ def _joined(train: Columns, test: Columns, shown: str, options: TableOptions) ->
         first, second = (
             _typed(replace(train, features=part.features), shown, options).features for part in (train, test)
         )
-        if list(first.dtypes) == list(second.dtypes):
+        if list(first.dtypes) == list(second.dtypes) and dated(train.features) == dated(test.features):
             apart = replace(both, features=pd.concat([first, second], ignore_index=True))
             with suppress(InputError):
                 if list((together := _typed(both, shown, options)).features.dtypes) == list(first.dtypes):
@@ -191,19 +192,21 @@ def _joined(train: Columns, test: Columns, shown: str, options: TableOptions) ->
 def read_table(source: Table, options: TableOptions, test: Table | None = None) -> Records:
     """With `test`, the two keep their split."""
     if test is None:
-        columns, in_test = read_columns(source, options), None
+        columns, shown, in_test = read_columns(source, options), _shown(source), None
     else:
         train, more = _untyped(source, options), _untyped(test, options)
         more = replace(more, features=in_order(more.features, list(train.features.columns), _shown(test)))
-        columns = _joined(train, more, f"{_shown(source)} followed by {_shown(test)}", options)
+        columns = _joined(train, more, shown := f"{_shown(source)} followed by {_shown(test)}", options)
         in_test = np.repeat([False, True], [len(train.label), len(more.label)])
+    with _reading(shown, options):
+        labels, people = encode_labels(columns.label), number_people(columns.person)
     origin = source.name if isinstance(source, Path) else "DataFrame"
     return Records(
         origin.split(".")[0],
         columns.features,
-        *encode_labels(columns.label),
+        *labels,
         in_test,
         origin,
-        people=number_people(columns.person),
+        people=people,
         dropped=columns.dropped,
     )

@@ -14,10 +14,14 @@ from eigenleak.screening.features import LINES, RANGED, SIZES, TIERS, transforme
 
 logger = logging.getLogger(__name__)
 
-MIN_COHORTS = 9
-"""With K cohorts a conformal interval can promise at most K / (K + 1): here 90%."""
-MIN_SHADOWS = 16
+MIN_CONFIGURATIONS = 9
+"""With K of them a conformal interval can promise at most K / (K + 1): here 90%."""
+TRUSTED_SHADOWS = 16
 SIZE_TOLERANCE = 0.05
+_CONFIGURATION = (
+    *("dataset", "model", "parameters", "optimizer", "init", "learning_rate", "weight_decay", "momentum", "dropout"),
+    *("epochs", "batch_size", "train_fraction", "label_noise"),
+)
 _COVERAGE, _PENALTY, _MARGIN = 0.95, 1.0, 0.05
 
 
@@ -121,10 +125,12 @@ def _ranks_only(models: pd.DataFrame) -> str | None:
         return "it mixes several datasets"
     if models["membership"].nunique() > 1:
         return "it mixes membership by row and by person"
+    if doubt := max(models["doubt"]):
+        return f"in its data {doubt}"
     if models["members"].max() > models["members"].min() * (1 + SIZE_TOLERANCE):
         return "it mixes several training sizes"
-    if models["shadows_used"].min() < MIN_SHADOWS:
-        return f"some of its cohorts have under {MIN_SHADOWS} shadows, which reads leakage too low"
+    if models["shadows_used"].min() < TRUSTED_SHADOWS:
+        return f"some of its cohorts have under {TRUSTED_SHADOWS} shadows, which reads leakage too low"
     return None
 
 
@@ -133,11 +139,11 @@ def _offsets(models: pd.DataFrame) -> dict[str, float]:
     return dict(zip(FIGURES, (0, *(chance_tpr(non_members, fpr) for fpr in FPRS)), strict=True))
 
 
-def cohort_errors(models: pd.DataFrame, attack: str, figure: str) -> dict[str, float]:
+def prediction_gaps(models: pd.DataFrame, attack: str, figure: str) -> dict[str, float]:
     """How far the weights tier misses each cohort's mean when fitted without it. Empty with too few cohorts."""
     models = models[models.reindex(columns=[*TIERS["weights"], f"{attack}_{figure}"]).notna().all(axis=1)]
     cohort, names = pd.factorize(models["cohort"])
-    if len(names) < MIN_COHORTS:
+    if len(names) < MIN_CONFIGURATIONS:
         return {}
     outcome = to_scale(models[f"{attack}_{figure}"].to_numpy(float), figure, _offsets(models)[figure])
     ridges = (_Ridge(transformed(models, inputs), outcome, cohort) for inputs in LINES["weights"].values())
@@ -147,10 +153,12 @@ def cohort_errors(models: pd.DataFrame, attack: str, figure: str) -> dict[str, f
 
 def fit_calibration(models: pd.DataFrame, attack: str) -> Calibration:
     """`models` are rows of a runs table that `usable_models` kept."""
-    cohort, names = pd.factorize(models["cohort"])
-    if len(names) < MIN_COHORTS:
+    # Cohorts that differ only in seed count as one, or a held-out cohort would leave its twins in the fit.
+    cohort, names = pd.factorize(models.groupby(list(_CONFIGURATION), dropna=False).ngroup())
+    if len(names) < MIN_CONFIGURATIONS:
         raise InputError(
-            f"A calibration needs {MIN_COHORTS} usable cohorts, and these runs have {len(names)}. Sweep a larger grid."
+            f"A calibration needs {MIN_CONFIGURATIONS} usable cohorts that differ in more than their seed, and these "
+            f"runs have {len(names)}. Sweep a larger grid."
         )
     architecture = pd.factorize(models.groupby(cohort)["model"].first())[0]
     held_out, folds = ("architectures", architecture) if architecture.max() >= 2 else ("cohorts", np.arange(len(names)))

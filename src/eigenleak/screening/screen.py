@@ -150,6 +150,7 @@ def _screen(
         "flags": flags,
         "refused": refused,
         "policy": policy.model_dump(),
+        "membership": calibration.membership,
     }
 
 

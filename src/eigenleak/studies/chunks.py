@@ -47,8 +47,9 @@ class Measured:
 class Finished:
     index: int
     losses: list[float]
+    member_units: int
     non_members: int
-    """Rows, or people."""
+    """Both count rows, or people."""
     tags: dict[str, str]
     measured: Measured | None
     """None if it diverged."""
@@ -81,8 +82,8 @@ def finish(
         if order.keep_weights or index == 0:  # safetensors takes neither views nor tied weights
             state = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in trained.state.items()}
         measured = Measured(signals, spectra, metrics, state)
-    non_members = int(units.max()) + 1 - len(np.unique(units[rows]))
-    return Finished(index, trained.losses.tolist(), non_members, tags | _versions(), measured)
+    inside = len(np.unique(units[rows]))
+    return Finished(index, trained.losses.tolist(), inside, int(units.max()) + 1 - inside, tags | _versions(), measured)
 
 
 def train_chunk(order: Order, pools: Pools, devices: list[torch.device], progress: Progress) -> list[Finished]:

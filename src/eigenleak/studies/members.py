@@ -50,7 +50,8 @@ def store_member(runs: CohortRuns, cohort: Cohort, finished: Finished) -> None:
         metrics = measured.metrics
         if not measured.spectra.analysed:
             missing |= {f"ww_{name}": "no layer has a spectrum that can be fitted" for name in METRICS}
-    params = {"member_seed": member_seed(cohort.settings.seed, index), "non_members": finished.non_members}
+    params = {"member_seed": member_seed(cohort.settings.seed, index)}
+    params |= {"member_units": finished.member_units, "non_members": finished.non_members}
     # An empty `shadows` withdraws any earlier scoring. Tags are written after the metrics.
     tags |= {"trained": "yes" if measured else "diverged", "shadows": ""}
     run.log(params=cohort.params | params, metrics=metrics, losses=finished.losses, missing=missing, tags=tags)

@@ -17,6 +17,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from eigenleak.config.model import Architecture
 from eigenleak.errors import InputError
+from eigenleak.studies.behaviour import behaviour
 from eigenleak.training.hardware import one_thread
 from eigenleak.training.network import forward, seeded, weight_matrices
 from eigenleak.training.recipe import Network
@@ -72,11 +73,13 @@ def _own(model: Architecture, shape: Shape, classes: int, dropout: float) -> Cal
         r"(n|num)?_?(classes|outputs)|out(put)?_(features|dim|size)|[dn]_out": classes,
         r"in(put)?_channels": shape[0],
         r"input_shape": shape,
-    } | ({"dropout": dropout} if dropout else {})
+    }
     for pattern, value in known.items():
         given |= {name: value for name in accepted if name not in bound and re.fullmatch(pattern, name.lower())}
-    if dropout and given.get("dropout") != dropout:
-        raise ValueError("`dropout` is set, but it takes no such argument")
+    if model.dropout is not None:
+        given["dropout"] = dropout
+    elif dropout:
+        raise ValueError("`dropout` is set, but it takes no such number as an argument")
     if isinstance(model.own, nn.Module):
         return functools.partial(_restarted, model.own)
     return functools.partial(model.own, **given)
@@ -94,6 +97,14 @@ def _builder(model: Architecture, shape: Shape, classes: int, dropout: float) ->
     return functools.partial(resnet, model.name, shape[0], classes)
 
 
+def _gives_probabilities(in_training: torch.Tensor, in_use: torch.Tensor) -> bool:
+    step = in_training.grad_fn
+    while step and re.match(r"(Unsafe)?View|Reshape|(Uns|S)queeze|ConstantPad|Select|Clone|ToCopy", step.name()):
+        step = step.next_functions[0][0]
+    sums_to_one = in_use.min() >= 0 and (in_use.sum(1) - 1).abs().max() < 1e-5
+    return bool(sums_to_one or (step and re.match("Sigmoid|Softmax", step.name())))
+
+
 def _tried(model: Architecture, shape: Shape, classes: int, dropout: float) -> Network:
     build = _builder(model, shape, classes, dropout)
     with seeded(0, _CPU), one_thread():
@@ -108,13 +119,13 @@ def _tried(model: Architecture, shape: Shape, classes: int, dropout: float) -> N
             raise ValueError("it gives the same module each time, and each member needs a new one")
     if outputs[1].shape[1] != classes:
         raise ValueError(f"it gives {outputs[1].shape[1]} outputs for {classes} classes")
-    ends_in_sigmoid = isinstance([*module.modules()][-1], nn.Sigmoid)
-    if ends_in_sigmoid or (outputs[1].min() >= 0 and (outputs[1].sum(1) - 1).abs().max() < 1e-5):
+    if _gives_probabilities(*outputs):
         raise ValueError("it gives probabilities; remove the last softmax or sigmoid, so that it gives logits")
-    # What the user's module does from a fixed start tells an edit of its code from an edit of its comments.
-    parts = [(name, type(part).__name__, part.extra_repr()) for name, part in module.named_modules()]
-    behaviour = parts, model.arguments, [f"{each.detach().abs().sum():.5g}" for each in outputs]
-    fingerprint = hashlib.sha256(repr((shape, behaviour if model.own else model.name)).encode()).hexdigest()[:16]
+    with seeded(0, _CPU), one_thread():
+        # The recipe holds the rate of dropout, so all rates share a fingerprint.
+        fixed = _builder(model, shape, classes, 0.5) if model.dropout is not None else build
+        described = behaviour(fixed, features, shape) if model.own else model.name
+    fingerprint = hashlib.sha256(repr((shape, model.arguments, described)).encode()).hexdigest()[:16]
     parameters = sum(weight.numel() for weight in module.parameters())
     hidden = tuple(map(len, weight_matrices(module.state_dict()).values()))[:-1]
     return Network(build, fingerprint, shape, parameters, max(flops.get_total_flops() // _TRIAL_ROWS, 1), hidden)

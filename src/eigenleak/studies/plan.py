@@ -80,6 +80,7 @@ class Cohort:
             "data_origin": data.origin,
             "data_fingerprint": data.source_fingerprint,
             "membership": data.membership,
+            "doubt": pools.doubt,
             "class_names": json.dumps(data.classes, ensure_ascii=False),
         }
         return cls(identity, name, settings, recipe, data.members, len(data.labels), data.fingerprint, lineage)

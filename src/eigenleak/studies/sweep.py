@@ -78,7 +78,7 @@ def run_sweep(
     """
     config = load(file, SweepConfig)
     pools, wanted = read_pools(config), Wanted(config.shadows, config.crosscheck, config.keep_shadow_weights)
-    with open_executor(pools, workers, scheduler, stackable=all(p.stackable for p in config.points())) as executor:
+    with open_executor(pools, workers, scheduler, config.points()) as executor:
         cohorts = plan_cohorts(config, pools, executor.hardware)
         with open_store(tracking_uri, create=True) as store:
             return run_cohorts(store, config.name, cohorts, wanted, executor)

@@ -59,7 +59,9 @@ def weight_matrices(state: Mapping[str, Tensor]) -> State:
 
 def forward(module: nn.Module, features: Tensor, shape: tuple[int, ...]) -> Tensor:
     """[records, inputs] -> [records, classes]. One output z stands for the logits (0, z)."""
-    outputs = module(features.reshape(-1, *shape)).reshape(len(features), -1)
+    if not isinstance(outputs := module(features.reshape(-1, *shape)), Tensor):
+        raise ValueError(f"it gives a {type(outputs).__name__}; wrap it, so that it gives only the logits")
+    outputs = outputs.reshape(len(features), -1)
     return nn.functional.pad(outputs, (1, 0)) if outputs.shape[1] == 1 else outputs
 
 

@@ -7,6 +7,7 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor, nn
 
+from eigenleak.errors import EigenleakError
 from eigenleak.training.hardware import one_thread
 from eigenleak.training.network import build_mlp, forward, module_logits, seeded, state_dict
 from eigenleak.training.recipe import Member, Recipe
@@ -74,6 +75,9 @@ def train_plain(
         module, rows = PlainModule(recipe, member, progress), len(member.rows)
         if rows % recipe.batch_size == 1 and has_batch_norm(module):  # it can't normalise a batch of one
             rows -= 1
-        fit(module, _Batches(member, features, labels, recipe.batch_size, rows), recipe.epochs, device, precision)
+        try:
+            fit(module, _Batches(member, features, labels, recipe.batch_size, rows), recipe.epochs, device, precision)
+        except Exception as error:  # the user's code may raise anything
+            raise EigenleakError(f"`model` failed in training ({type(error).__name__}: {error}).") from error
         logits = module_logits(module.network.to(device), features, recipe.input_shape)
     return Trained(module.network.state_dict(), module.get_buffer("loss_sums").cpu().numpy() / rows, logits)

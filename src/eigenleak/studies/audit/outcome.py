@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 
 from eigenleak.config.policy import Policy
+from eigenleak.data.summary import MOST_DUPLICATES
 from eigenleak.leakage.comparability import CONFOUNDED_AUC, Comparison
 from eigenleak.leakage.intervals import Interval
 
 OVER, NOT_SHOWN, INCONCLUSIVE = "over-limit", "not-shown-over-limit", "inconclusive"
 ATTACKS = ("robust", "scaled", "rmia", "loss")
 SHADOWS_A_SIDE, COVERED_SHARE = 4, 0.95
-_DUPLICATES = 0.05
 WORDING = {
     "train_accuracy": "training accuracy",
     "test_accuracy": "test accuracy",
@@ -33,6 +33,7 @@ class SplitChecks:
     blind_auc: Interval | None
     test_in_train: float
     train_repeated: float
+    repeating_person: str = ""
 
     @property
     def confounded(self) -> bool:
@@ -41,7 +42,7 @@ class SplitChecks:
     @property
     def duplicated(self) -> bool:
         """A shadow that trains on one copy of a row is no OUT shadow for the other, so every attack reads low."""
-        return max(self.test_in_train, self.train_repeated) > _DUPLICATES
+        return max(self.test_in_train, self.train_repeated) > MOST_DUPLICATES
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,11 @@ def _doubts(found: Findings) -> list[str]:
             f"{found.split.test_in_train:.0%} of the test rows are also training rows, and "
             f"{found.split.train_repeated:.0%} of the training rows repeat. That blurs who is a member, and the "
             "attacks may understate the leakage. Ask for a model trained without the duplicates."
+        )
+    if column := found.split.repeating_person:
+        doubts.append(
+            f"The column {column!r} shows that people have several rows, and by row the attacks understate their "
+            "exposure. Name it as `dataset.group`."
         )
     if not found.attacks:
         return [*doubts, "The shadows diverged, so nothing was measured. Check the recipe under `train`."]

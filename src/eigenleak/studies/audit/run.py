@@ -12,6 +12,7 @@ import numpy as np
 
 from eigenleak.config.audit import AuditConfig
 from eigenleak.config.loading import Source, load
+from eigenleak.config.sweep import TrainConfig
 from eigenleak.data.pools import Pools
 from eigenleak.data.records import fingerprint
 from eigenleak.leakage.attacks import all_attacks
@@ -52,7 +53,7 @@ def _split_checks(config: AuditConfig, submission: Submission) -> SplitChecks | 
         return None
     rows = first_rows(data)  # a person's other rows would give their side away
     blind = model_blind_auc(data.features[rows], data.labels[rows], int((rows < data.members).sum()))
-    return SplitChecks(blind, test_in_train, train_repeated)
+    return SplitChecks(blind, test_in_train, train_repeated, submission.repeating_person)
 
 
 def _attack(
@@ -62,7 +63,8 @@ def _attack(
     data, model, settings = submission.dataset, submission.model, config.settings
     cohort = Cohort.of(settings, Pools(data), executor.hardware, f"submitted {settings.model}")
     identity = digest(cohort.identity, fingerprint(*(tensor.numpy() for tensor in model.state.values())))
-    place = {"origin": "audit", "grid_axes": "", "confounded": "yes" * (split.confounded or split.duplicated)}
+    unfit = split.confounded or split.duplicated or bool(split.repeating_person)
+    place = {"origin": "audit", "grid_axes": "", "confounded": "yes" * unfit}
     cohort = replace(cohort, identity=identity, place=place | {"series": identity})
     experiment = store.ensure_experiment(config.name)
     with CohortRuns(store, experiment, identity) as runs:
@@ -101,7 +103,7 @@ def _summary(config: AuditConfig, submission: Submission, found: Findings) -> di
         "outcome": result,
         "reasons": reasons,
         "policy": config.policy.model_dump(),
-        "recipe": config.train.model_dump(),
+        "recipe": config.settings.model_dump(include=set(TrainConfig.model_fields)),
         "members": data.members,
         "non_members": non_members,
         "membership": data.membership,
@@ -140,7 +142,7 @@ def run_audit(
     found = Findings(_split_checks(config, submission), flags=submission.flags)
     with (
         replacing_folder(folder, [*REPORT_FILES, *[EXPOSED] * exposed_records]) as staged,
-        open_executor(Pools(submission.dataset), workers, scheduler, stackable=config.settings.stackable) as executor,
+        open_executor(Pools(submission.dataset), workers, scheduler, [config.settings]) as executor,
         open_store(tracking_uri, create=True) as store,
     ):
         target, signals = _attack(store, config, submission, found.split, executor) if found.split else (None, None)

@@ -40,11 +40,12 @@ class Submission:
     flags: list[str]
     hashes: dict[str, tuple[str, str]]
     """By role: the file's name and its SHA-256."""
+    repeating_person: str
     shared_rows: int = 0
     """Test rows that were left out, because their people are in the training file too."""
 
 
-def _dataset(config: AuditConfig) -> tuple[Dataset, np.ndarray, int]:
+def _dataset(config: AuditConfig) -> tuple[Dataset, np.ndarray, int, str]:
     data = config.dataset
     options = data.table_options()
     train = read_split(data.train, data.train_labels, options, config.classes)
@@ -66,7 +67,7 @@ def _dataset(config: AuditConfig) -> tuple[Dataset, np.ndarray, int]:
     name = data.name or data.train.name.split(".")[0]
     shape, people = train.shape if len(train.shape) > 1 else None, pd.factorize(pd.concat(names))[0] if names else None
     described = config.classes, fingerprint(features, labels), data.train.name, shape
-    return Dataset(name, features, labels, members, *described, people), rows, len(carved)
+    return Dataset(name, features, labels, members, *described, people), rows, len(carved), train.repeating_person
 
 
 def _check_accuracies(config: AuditConfig, dataset: Dataset, outputs: np.ndarray) -> None:
@@ -104,7 +105,7 @@ def _without_shared_people(submission: Submission) -> Submission:
 
 
 def read_submission(config: AuditConfig, source: Source) -> Submission:
-    dataset, rows, carved = _dataset(config)
+    dataset, rows, carved, repeating = _dataset(config)
     sizes = dataset.features.shape[1], dataset.shape, len(dataset.classes)
     recipe = recipe_for(config.settings, *sizes, Hardware.of([torch.device("cpu")]))
     model, flags = read_model(config.weights, recipe, dataset.features)
@@ -116,4 +117,4 @@ def read_submission(config: AuditConfig, source: Source) -> Submission:
         **dict(config.dataset),
     }
     hashes = {role: (path.name, _sha256(path)) for role, path in files.items() if isinstance(path, Path)}
-    return _without_shared_people(Submission(model, dataset, rows, carved, flags, hashes))
+    return _without_shared_people(Submission(model, dataset, rows, carved, flags, hashes, repeating))

@@ -49,7 +49,9 @@ def _shared_parts(names: Iterable[str]) -> int:
 def _in_network(file: Path, network: Network, features: np.ndarray) -> tuple[Trained, list[str]]:
     with seeded(0, torch.device("cpu")):
         module = network.build()
-    checkpoint, wanted = read_checkpoint(file, dict(module.named_parameters())), module.state_dict()
+    # A vector, such as a scaler's means, is the model's. A larger buffer could be a bank of records.
+    vectors = [name for name, buffer in module.named_buffers() if buffer.squeeze().ndim < 2]
+    checkpoint, wanted = read_checkpoint(file, [*dict(module.named_parameters()), *vectors]), module.state_dict()
     # A Lightning module holds the network under a name of its own, such as `model.`.
     extra = max(_shared_parts(checkpoint.state) - _shared_parts(wanted), 0)
     try:

@@ -8,9 +8,12 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any, Protocol
 
+import cloudpickle
+
 from eigenleak.errors import InputError
 
 if TYPE_CHECKING:
+    from eigenleak.config.sweep import Settings
     from eigenleak.data.pools import Pools
     from eigenleak.training.hardware import Hardware
     from eigenleak.training.trained import Progress
@@ -46,7 +49,7 @@ class Executor(Protocol):
 
 @contextmanager
 def open_executor(
-    pools: "Pools", workers: int | None = None, scheduler: str | None = None, *, stackable: bool = True
+    pools: "Pools", workers: int | None = None, scheduler: str | None = None, points: Collection["Settings"] = ()
 ) -> Iterator[Executor]:
     """Stacks use every device from one process. Other models take one each, so by default each gets a process."""
     from eigenleak.studies.executors.inline import Inline
@@ -56,6 +59,12 @@ def open_executor(
     executor: Executor
     if workers is not None and (scheduler or not 1 <= workers <= MAX_WORKERS):
         raise InputError(f"Give --workers from 1 to {MAX_WORKERS}, or --scheduler, but not both.")
+    try:
+        cloudpickle.dumps({point.model.own for point in points})
+    except Exception as error:  # the user's code may hold anything
+        if scheduler or (workers or 1) > 1:
+            raise InputError(f"`model` cannot be sent to a worker ({error}). Use --workers 1.") from error
+        workers = 1
     if scheduler:
         try:
             from eigenleak.studies.executors.cluster import Cluster
@@ -64,7 +73,7 @@ def open_executor(
         executor = Cluster(pools, scheduler)
     else:
         devices = available_devices()
-        count = workers or (1 if stackable else len(devices))
+        count = workers or (1 if all(point.stackable for point in points) else len(devices))
         executor = Inline(pools, devices) if count == 1 else Processes(pools, devices, count)
     with closing(executor):
         yield executor

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from eigenleak.config.search import Search
-from eigenleak.screening.fitting import cohort_errors
+from eigenleak.screening.fitting import prediction_gaps
 from eigenleak.studies.search.trials import Trial
 from eigenleak.tracking.table import table_of
 
@@ -29,7 +29,7 @@ def measured_scores(search: Search, trials: list[Trial]) -> dict[Trial, Score]:
     measured, policy = [trial for trial in trials if trial.state == "measured"], search.policy
     if search.aim == "calibration":
         models = table_of("", [trial.members for trial in measured])
-        errors = cohort_errors(models[models["excluded"] == ""], policy.attack, policy.figure)
+        errors = prediction_gaps(models[models["excluded"] == ""], policy.attack, policy.figure)
         return {trial: Score([errors[trial.identity]]) for trial in measured if trial.identity in errors}
     if search.aim == "front":
         return {trial: Score([trial.accuracy, math.log(trial.leakage.value + _TPR_FLOOR)]) for trial in measured}
