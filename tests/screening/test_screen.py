@@ -260,7 +260,7 @@ def test_a_mixed_or_weak_calibration_only_ranks(runs, change, why):
 
 @pytest.mark.parametrize("change", [{"confounded": "yes"}, {"mismatched": "test loss"}, {"method_version": 0}])
 def test_doubtful_runs_stay_out_of_a_calibration_and_sound_audits_join(runs, change):
-    audit = runs[:17].assign(origin="audit", cohort="audit", data_fingerprint="its own")
+    audit = runs[:17].assign(origin="audit", cohort="audit", data_fingerprint="its own", learning_rate=0.02)
     joined = fit_calibration(usable_models(pd.concat([runs, audit], ignore_index=True), "robust"), "robust")
     assert (joined.cohorts, joined.ranks_only) == (19, None)
     assert len(usable_models(pd.concat([runs, audit.assign(**change)], ignore_index=True), "robust")) == len(runs)
@@ -271,7 +271,7 @@ def test_shuffled_outcomes_beat_no_baseline_and_few_cohorts_are_refused(runs):
     shuffled[FIGURE] = np.random.default_rng(0).permutation(runs[FIGURE].to_numpy().reshape(-1, 17)).ravel()
     tiers = fit_calibration(shuffled, "robust").tiers.values()
     assert not any(tier["tpr_at_fpr_0.01"].skill.beats_baselines for tier in tiers)
-    with pytest.raises(InputError, match="needs 9 usable cohorts, and these runs have 8"):
+    with pytest.raises(InputError, match="needs 9 usable cohorts .* these runs have 8"):
         fit_calibration(runs[: 8 * 17], "robust")
 
 

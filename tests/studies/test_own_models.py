@@ -71,6 +71,18 @@ def test_an_edit_of_the_users_code_is_a_new_model_but_a_comment_is_not(workspace
     assert (found[0] == found[1], len(set(found))) == (True, 5)
 
 
+def test_a_module_may_read_its_inputs_as_codes():
+    class Embedded(nn.Module):
+        def __init__(self, classes):
+            super().__init__()
+            self.codes = nn.Embedding(5, classes)
+
+        def forward(self, x):
+            return self.codes(x.long().flatten(1)).mean(1)
+
+    assert recipe(Embedded).parameters == 50
+
+
 def test_the_recorded_dropout_is_the_one_that_trains():
     def net(inputs, classes, dropout=0.3):
         return nn.Sequential(nn.Flatten(), nn.Dropout(dropout), nn.Linear(inputs, classes))

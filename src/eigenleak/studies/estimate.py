@@ -117,7 +117,7 @@ def _plain_pace(engine: Engine, work: Work) -> float:
 def probe(work: Work, devices: list[torch.device]) -> Probe:
     """Train for a fraction of a second, on random data of the same shape."""
     recipe, random = work.recipe, np.random.default_rng(0)
-    features = random.standard_normal((_PROBE_ROWS, recipe.widths[0]), np.float32)
+    features = random.random((_PROBE_ROWS, recipe.widths[0]), np.float32)
     engine = Engine(recipe, features, random.integers(recipe.widths[-1], size=_PROBE_ROWS), devices)
     pace = (_stacked_pace if recipe.stackable else _plain_pace)(engine, work)
     with one_thread():

@@ -108,7 +108,7 @@ def _gives_probabilities(in_training: torch.Tensor, in_use: torch.Tensor) -> boo
 def _tried(model: Architecture, shape: Shape, classes: int, dropout: float) -> Network:
     build = _builder(model, shape, classes, dropout)
     with seeded(0, _CPU), one_thread():
-        features = torch.randn(_TRIAL_ROWS, math.prod(shape))
+        features = torch.rand(_TRIAL_ROWS, math.prod(shape))  # valid as codes for an embedding, too
         if not isinstance(module := build(), nn.Module):
             raise ValueError("it does not give an `nn.Module`")
         with FlopCounterMode(display=False) as flops:
