@@ -271,7 +271,7 @@ def test_shuffled_outcomes_beat_no_baseline_and_few_cohorts_are_refused(runs):
     shuffled[FIGURE] = np.random.default_rng(0).permutation(runs[FIGURE].to_numpy().reshape(-1, 17)).ravel()
     tiers = fit_calibration(shuffled, "robust").tiers.values()
     assert not any(tier["tpr_at_fpr_0.01"].skill.beats_baselines for tier in tiers)
-    with pytest.raises(InputError, match="needs 9 usable cohorts .* these runs have 8"):
+    with pytest.raises(InputError, match=r"needs 9 usable cohorts .* these runs have 8"):
         fit_calibration(runs[: 8 * 17], "robust")
 
 
