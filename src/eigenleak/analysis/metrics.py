@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from eigenleak.leakage.roc import chance_tpr
+
 PAPER_ATTACK = "lira"
 AUC = "auc"
 STRICT_TPR = "tpr_at_fpr_0.001"
@@ -73,10 +75,10 @@ def regressand(attack: str, figure: str) -> str:
 
 
 def chance_level(figure: str, non_members: pd.Series) -> pd.Series:
-    """What a blind attack measures on average: 0.5 for an AUC, (floor(m FPR) + 1) / (m + 1) for a TPR."""
+    """What a blind attack measures on average."""
     if figure == AUC:
         return pd.Series(0.5, index=non_members.index)
-    return (non_members // round(1 / FPR[figure]) + 1) / (non_members + 1)
+    return non_members.map(lambda count: chance_tpr(count, FPR[figure]), na_action="ignore")
 
 
 def unresolved(figure: str, non_members: pd.Series) -> pd.Series:
