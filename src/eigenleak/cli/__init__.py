@@ -2,13 +2,13 @@
 
 import logging
 import os
-import signal
 import sys
 from typing import Annotated
 
 import typer
 
 from eigenleak.cli import analyze, audit, calibrate, export, init, rescore, runs, screen, search, spectra, sweep, ui
+from eigenleak.cli.interrupts import insistent_interrupts
 from eigenleak.cli.terminal import StderrHandler, printable
 from eigenleak.errors import EigenleakError, InputError
 
@@ -62,9 +62,9 @@ def main(arguments: list[str] | None = None) -> None:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logging.getLogger("mlflow.store.db.utils").addFilter(_has_no_traceback)  # the error is raised too, and shown once
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
     try:
-        app(arguments, prog_name="eigenleak")
+        with insistent_interrupts():
+            app(arguments, prog_name="eigenleak")
     except EigenleakError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
@@ -75,5 +75,4 @@ def main(arguments: list[str] | None = None) -> None:
             os._exit(_INTERRUPTED)
         raise
     finally:
-        signal.signal(signal.SIGTERM, before)
         logger.removeHandler(handler)
