@@ -66,10 +66,10 @@ def _weight_features(checkpoint: Checkpoint) -> dict[str, float] | str:
         found = (
             f"it holds {', '.join(sorted(kinds))}" if kinds else "its layers don't form one chain with a hidden layer"
         )
-        return f"The calibration covers plain MLPs, and this is not one: {found}. Attack it with a tool for its kind."
+        return f"The calibration covers plain MLPs, and this is not one: {found}. {AUDIT}"
     weights = [checkpoint.weights[name] for name in order]
     if len({len(weight) for weight in weights[:-1]}) > 1:
-        return "The calibration covers MLPs whose hidden layers are equally wide, and this is not one."
+        return f"The calibration covers MLPs whose hidden layers are equally wide, and this is not one. {AUDIT}"
     spectra = Spectra.of(dict(zip(order, weights, strict=True)))
     for layer in spectra.layers:
         if layer.left_out and (min(layer.shape) >= MIN_EIGENVALUES or not spectra.analysed):
