@@ -1,6 +1,7 @@
 """Models that no stack covers."""
 
 import functools
+import gc
 import sys
 from pathlib import Path
 
@@ -69,6 +70,20 @@ def test_an_edit_of_the_users_code_is_a_new_model_but_a_comment_is_not(workspace
         Path("nets.py").write_text(code)
         found.append(recipe("nets.py:Net").network.fingerprint)
     assert (found[0] == found[1], len(set(found))) == (True, 5)
+
+
+def test_a_garbage_collection_is_no_part_of_the_users_code():
+    def net(inputs, classes):
+        return nn.Sequential(nn.Flatten(), nn.Linear(inputs, classes))
+
+    undisturbed, thresholds = recipe(net).network.fingerprint, gc.get_threshold()
+    gc.callbacks.append(lambda phase, _: None)
+    gc.set_threshold(20)
+    try:
+        assert (recipe(net).network.fingerprint, gc.isenabled()) == (undisturbed, True)
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.pop()
 
 
 def test_a_module_may_read_its_inputs_as_codes():

@@ -1,6 +1,7 @@
 """Tell an edit of the user's module from an edit of its comments. Shadows of other code must never be reused."""
 
 import dis
+import gc
 import sys
 from collections.abc import Callable, Mapping
 from types import CodeType, FrameType
@@ -38,19 +39,22 @@ def _described(frame: FrameType) -> str:
 
 def behaviour(build: Callable[[], nn.Module], features: torch.Tensor, shape: tuple[int, ...]) -> object:
     """The user's functions that run, the module's parts, and what it computes. Call it seeded, after a first use."""
-    called, before = set(), sys.getprofile()
+    called, before, collecting = set(), sys.getprofile(), gc.isenabled()
 
     def note(frame: FrameType, event: str, _: object) -> None:
         home = str(frame.f_globals.get("__name__")).partition(".")[0]
         if event == "call" and home not in _LIBRARIES:
             called.add(_described(frame))
 
+    gc.disable()  # a collection would run other code's finalisers, at no fixed moment
     sys.setprofile(note)
     try:
         module = build()
         outputs = [forward(module.train(training), features.clone(), shape) for training in (True, False)]
     finally:
         sys.setprofile(before)
+        if collecting:
+            gc.enable()
     parts = [
         (name, type(part).__name__, part.extra_repr(), _plain(vars(part)), [w.requires_grad for w in part.parameters()])
         for name, part in module.named_modules()
