@@ -88,7 +88,8 @@ def interrupt(sweep, unbroken, fault, chance):
 
     wait_until(have_ended, "the workers to end", 30)
     if fault in ("SIGTERM", "SIGINT") and step:
-        assert "RUNNING" not in set(eigenleak.load_runs(sweep.name, tracking_uri=sweep.uri)["status"])
+        statuses = set(eigenleak.load_runs(sweep.name, tracking_uri=sweep.uri)["status"])
+        assert "RUNNING" not in statuses, f"{fault} at step {step}: exit {process.returncode}\n{process.stdout.read()}"
     sweep.check(unbroken, process, f"{fault} at step {step}")
 
 

@@ -15,6 +15,7 @@ from mlflow.store.db import utils as schema
 
 from eigenleak.containment import contained
 from eigenleak.errors import InputError
+from eigenleak.interruption import uninterrupted
 from eigenleak.tracking.run import StoredRun
 
 ARTEFACTS = "mlruns"
@@ -69,6 +70,7 @@ def follow_move(file: Path) -> None:
                 )
 
 
+@uninterrupted()
 def read_runs(engine: sqlalchemy.Engine, client: MlflowClient, experiment: str) -> list[StoredRun]:
     """Every run that is not deleted, in four queries. `search_runs` builds an object for each value, page by page."""
     chosen, key = "experiment_id = :key AND lifecycle_stage = 'active'", {"key": int(experiment)}

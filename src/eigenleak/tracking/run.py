@@ -16,6 +16,7 @@ from mlflow.store.artifact.artifact_repo import ArtifactRepository
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from eigenleak.errors import EigenleakError
+from eigenleak.interruption import uninterrupted
 
 LOSS_CURVE = "epoch_loss"
 MISSING = "missing."
@@ -43,6 +44,7 @@ class StoredRun:
             client, info.run_id, info.status, info.start_time, info.artifact_uri, data.params, data.tags, data.metrics
         )
 
+    @uninterrupted()
     def log(
         self,
         *,
@@ -82,12 +84,14 @@ class StoredRun:
         """The metrics that hold today. MLflow can't delete one, so a `missing` tag withdraws it."""
         return {k: value for k, value in self.metrics.items() if k != LOSS_CURVE and MISSING + k not in self.tags}
 
+    @uninterrupted()
     def log_dataset(self, name: str, digest: str, origin: str, profile: Mapping[str, object]) -> None:
         dataset = Dataset(
             name[:200], digest, "code", json.dumps({"tags": {"origin": origin}}), profile=json.dumps(profile)
         )
         self._client.log_inputs(self.id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
 
+    @uninterrupted()
     def end(self, status: str) -> None:
         if status != self.status:
             # The client's own `set_terminated` prints a server's links to stdout.
@@ -96,6 +100,7 @@ class StoredRun:
             )
             self.status = status
 
+    @uninterrupted()
     def delete(self) -> None:
         self.end("KILLED")
         self._client.delete_run(self.id)

@@ -20,6 +20,7 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
 from eigenleak.errors import EigenleakError, InputError
+from eigenleak.interruption import uninterrupted
 from eigenleak.tracking import FORMAT_VERSION, database
 from eigenleak.tracking.run import StoredRun
 
@@ -38,6 +39,7 @@ class NoStoreError(InputError):
 
 
 class Store:
+    @uninterrupted()
     def __init__(self, uri: str | None, create: bool):
         uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or DEFAULT_URI
         self.shown = re.sub(r"//[^/]*@", "//", uri)
@@ -75,6 +77,7 @@ class Store:
         if self._file:
             database.follow_move(self._file)
 
+    @uninterrupted()
     def find_experiment(self, name: str) -> str | None:
         experiment = self._client.get_experiment_by_name(name)
         if experiment is None:
@@ -89,6 +92,7 @@ class Store:
             raise InputError(f"The experiment {name!r} was written by a newer eigenleak. Upgrade eigenleak to use it.")
         return str(experiment.experiment_id)
 
+    @uninterrupted()
     def experiment(self, name: str) -> str:
         if found := self.find_experiment(name):
             return found
@@ -96,6 +100,7 @@ class Store:
         nearest = ", ".join(map(repr, difflib.get_close_matches(name, names, 5, 0))) or "none"
         raise InputError(f"{self.shown} has no experiment {name!r}. It has: {nearest}.")
 
+    @uninterrupted()
     def ensure_experiment(self, name: str) -> str:
         with self.lock("store"):
             found = self.find_experiment(name)
@@ -121,15 +126,18 @@ class Store:
             return
         condition, token = " and ".join(f"tags.{key} = '{value}'" for key, value in tags.items()), None
         while True:
-            page = self._client.search_runs([experiment], condition, max_results=_PAGE, page_token=token)
+            with uninterrupted():
+                page = self._client.search_runs([experiment], condition, max_results=_PAGE, page_token=token)
             yield from (StoredRun.of(self._client, run) for run in page)
             if not (token := page.token):
                 return
 
+    @uninterrupted()
     def create_run(self, experiment: str, name: str, tags: Mapping[str, object]) -> StoredRun:
         text = {key: str(value) for key, value in {**tags, "format_version": FORMAT_VERSION}.items()}
         return StoredRun.of(self._client, self._client.create_run(experiment, tags=text, run_name=name))
 
+    @uninterrupted()
     def log_files(self, experiment: str, name: str, tags: Mapping[str, object], root: Path, files: list[Path]) -> None:
         """Keep `files`, which lie under `root`, as a run of their own."""
         run, status = self.create_run(experiment, name, tags), "KILLED"

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 
 from eigenleak.data.pools import Pools
+from eigenleak.interruption import uninterrupted
 from eigenleak.studies.chunks import Finished
 from eigenleak.studies.cohort import Wanted, claimed, complete_cohort
 from eigenleak.studies.executors import Executor
@@ -62,6 +63,7 @@ class Rounds:
             return trial.best_case >= (self._bar(self.trials) or 0)
         return bool(trial.members) and not self._wanted.is_met(trial.members)
 
+    @uninterrupted()
     def _store_pruned(self, cohort: Cohort, target: Finished) -> StoredRun:
         tags = cohort.tags | target.tags | {"role": PRUNED, "cohort": cohort.identity}
         run = self._store.create_run(self._experiment, f"pruned {cohort.label}", tags)

@@ -13,6 +13,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from eigenleak.containment import contained
 from eigenleak.errors import EigenleakError, InputError
+from eigenleak.interruption import uninterrupted
 from eigenleak.leakage.scoring import METHOD_VERSION
 from eigenleak.studies.plan import digest
 from eigenleak.studies.search.aims import DIRECTIONS, measured_scores
@@ -28,7 +29,7 @@ _STATES = {"measured": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "diverg
 @contextmanager
 def _failing_as(kind: type[EigenleakError], what: str) -> Iterator[None]:
     try:
-        with contained():
+        with uninterrupted(), contained():
             yield
     except (SQLAlchemyError, optuna.exceptions.OptunaError, ImportError, RuntimeError, ValueError) as error:
         cause = re.sub(r"//[^/\s]*@", "//", str(error).strip().partition("\n")[0])
