@@ -126,6 +126,6 @@ class StoredRun:
                 return Path(self._artefacts.download_artifacts(name, scratch)).read_bytes()
         except (MlflowException, OSError) as error:
             raise EigenleakError(
-                f"Cannot read {name} of run {self.id} from {self._artefact_uri}. Restore the artefacts, or delete "
-                "the run and repeat the sweep."
+                f"Cannot read {name} of run {self.id} from {self._artefact_uri}. If the server is down, try "
+                "again later. Otherwise restore the artefacts, or delete the run and repeat the sweep."
             ) from error
