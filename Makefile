@@ -19,7 +19,7 @@ quickstart: .venv
 test: .venv
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-# The wheel, the manual's examples and the reports in a browser.
+# The wheel, the manual's examples, the reports in a browser, and two commands at once.
 test-release: .venv
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile tests/release/test_*.py
 

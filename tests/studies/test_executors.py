@@ -1,29 +1,12 @@
 import socket
-import subprocess
-import sys
 from pathlib import Path
 
-import pandas as pd
 import pytest
 from distributed import LocalCluster, get_worker
 
-import eigenleak
 from eigenleak.data.pools import Pools
 from eigenleak.data.public import read_digits
 from eigenleak.studies.executors import open_executor
-
-PROGRAM = Path(sys.executable).with_name("eigenleak")
-
-
-def test_two_commands_and_their_workers_on_an_empty_folder_store_each_model_once(workspace, sweep_file, figures):
-    grid = {"learning_rate": [0.003, 0.01, 0.03]}
-    command = [PROGRAM, "sweep", sweep_file(grid=grid)]
-    sweeps = [subprocess.Popen(command + more, stdout=subprocess.PIPE, text=True) for more in ([], ["--workers", "3"])]
-    trained = [int(sweep.communicate()[0].split("; ")[1].split()[0]) for sweep in sweeps]
-    assert ([sweep.returncode for sweep in sweeps], sum(trained)) == ([0, 0], 12)
-    assert len(list(workspace.glob("mlruns/eigenleak-*/*"))) == 12
-    eigenleak.run_sweep(sweep_file(name="alone", grid=grid))
-    pd.testing.assert_frame_equal(figures("study"), figures("alone"), check_exact=True)
 
 
 def test_on_dask_training_asks_for_a_gpu_and_the_data_is_shipped_once():
