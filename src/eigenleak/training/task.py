@@ -1,0 +1,37 @@
+"""What a model is asked to predict, and so how its outputs become signals and scores."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from eigenleak.leakage.signals import Signals, own_metrics
+from eigenleak.training.learner import Outputs
+
+
+class Task(Protocol):
+    @property
+    def name(self) -> str:
+        """`classification` or `regression`."""
+
+    @property
+    def outputs(self) -> int:
+        """How many numbers a model gives for one record."""
+
+    def signals(self, outputs: Outputs, labels: np.ndarray, rows: np.ndarray, people: np.ndarray | None) -> Signals:
+        """What the attacks read of one model, which trained on `rows`."""
+
+    def scores(self, signals: Signals) -> dict[str, float]:
+        """How well one model does on its members and on its non-members."""
+
+
+@dataclass(frozen=True)
+class Classification:
+    outputs: int
+    name = "classification"
+
+    def signals(self, outputs: Outputs, labels: np.ndarray, rows: np.ndarray, people: np.ndarray | None) -> Signals:
+        return Signals.from_logits(outputs.values, labels, rows, people)
+
+    def scores(self, signals: Signals) -> dict[str, float]:
+        return own_metrics(signals)
