@@ -8,12 +8,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import eigenleak
+from eigenleak.calibration.features import TIERS
+from eigenleak.calibration.fitting import usable_models
 from eigenleak.config.policy import DEFAULT_POLICY, Policy
 from eigenleak.reports import png_bytes
 from eigenleak.reports.formats import number, rate
-from eigenleak.screening.features import TIERS
-from eigenleak.screening.fitting import usable_models
-from eigenleak.studies.sources import load_sources
+from eigenleak.tracking.sources import load_sources
 from results.validation import held_out_verdicts, score_verdicts
 
 ROOT = Path(__file__).parent.parent
@@ -169,7 +169,7 @@ def overview(runs: pd.DataFrame) -> Figure:
 
 def main() -> None:
     eigenleak.analyze_experiments(SCALED, REPORT)
-    eigenleak.build_calibration(SCALED + TIGHT, ROOT / "src/eigenleak/screening/default_calibration.json")
+    eigenleak.build_calibration(SCALED + TIGHT, ROOT / "src/eigenleak/calibration/default_calibration.json")
     (ROOT / "docs/images/study.png").write_bytes(png_bytes(overview(load_sources(SCALED, None)), dpi=100))
     tables = study_tables() | screening_tables(usable_models(load_sources(SCALED + TIGHT, None), "robust"))
     page = ROOT / "docs/results.md"

@@ -3,9 +3,9 @@
 import pandas as pd
 from scipy.stats import beta
 
+from eigenleak.calibration.features import TIERS
+from eigenleak.calibration.fitting import fit_calibration
 from eigenleak.config.policy import Policy
-from eigenleak.screening.features import TIERS
-from eigenleak.screening.fitting import fit_calibration
 from eigenleak.screening.verdict import ATTACK_FIRST, LOWER_PRIORITY, assess
 
 

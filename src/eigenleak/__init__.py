@@ -9,32 +9,32 @@ from typing import TYPE_CHECKING, Any
 from eigenleak.errors import EigenleakError, InputError
 
 if TYPE_CHECKING:
+    from eigenleak.analysis.run import analyze_experiments
+    from eigenleak.audit.run import run_audit
+    from eigenleak.calibration.run import build_calibration
+    from eigenleak.cohorts.rescore import rescore_experiment
+    from eigenleak.export.run import export_experiment
     from eigenleak.screening.screen import screen_models
     from eigenleak.screening.spectra import measure_spectra
-    from eigenleak.studies.analyze import analyze_experiments
-    from eigenleak.studies.audit.run import run_audit
-    from eigenleak.studies.calibrate import build_calibration
-    from eigenleak.studies.export import export_experiment
-    from eigenleak.studies.preview import preview_sweep
-    from eigenleak.studies.rescore import rescore_experiment
-    from eigenleak.studies.search.run import run_search
-    from eigenleak.studies.starter import init_workspace
-    from eigenleak.studies.sweep import run_sweep
+    from eigenleak.search.run import run_search
+    from eigenleak.starter import init_workspace
+    from eigenleak.sweep.preview import preview_sweep
+    from eigenleak.sweep.run import run_sweep
     from eigenleak.tracking.table import load_runs
     from eigenleak.tracking.ui import serve_ui
 
 _HOMES = {
-    "analyze_experiments": "studies.analyze",
-    "build_calibration": "studies.calibrate",
-    "export_experiment": "studies.export",
-    "init_workspace": "studies.starter",
+    "analyze_experiments": "analysis.run",
+    "build_calibration": "calibration.run",
+    "export_experiment": "export.run",
+    "init_workspace": "starter",
     "load_runs": "tracking.table",
     "measure_spectra": "screening.spectra",
-    "preview_sweep": "studies.preview",
-    "rescore_experiment": "studies.rescore",
-    "run_audit": "studies.audit.run",
-    "run_search": "studies.search.run",
-    "run_sweep": "studies.sweep",
+    "preview_sweep": "sweep.preview",
+    "rescore_experiment": "cohorts.rescore",
+    "run_audit": "audit.run",
+    "run_search": "search.run",
+    "run_sweep": "sweep.run",
     "screen_models": "screening.screen",
     "serve_ui": "tracking.ui",
 }

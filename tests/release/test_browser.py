@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 from pypdf import PdfReader
 
 import eigenleak
-from tests.studies.test_audit import submit
+from tests.audit.test_audit import submit
 
 A4_TEXT_WIDTH = 680  # CSS pixels between the margins
 

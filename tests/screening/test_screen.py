@@ -12,6 +12,7 @@ import pytest
 import torch
 
 import eigenleak
+from eigenleak.calibration.fitting import conformal_half_width, fit_calibration, usable_models
 from eigenleak.config.loading import load
 from eigenleak.config.policy import DEFAULT_POLICY, Policy
 from eigenleak.data.dataset import prepare
@@ -20,7 +21,6 @@ from eigenleak.errors import InputError
 from eigenleak.leakage.membership import member_rows, member_seed
 from eigenleak.leakage.scoring import score_cohort
 from eigenleak.leakage.signals import Signals, own_metrics
-from eigenleak.screening.fitting import conformal_half_width, fit_calibration, usable_models
 from eigenleak.screening.outputs import read_outputs
 from eigenleak.spectra.metrics import Spectra
 from eigenleak.spectra.norms import weight_metrics

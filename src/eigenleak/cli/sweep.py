@@ -8,7 +8,7 @@ from eigenleak.cli.terminal import Scheduler, TrackingUri, Workers, print_table,
 
 
 def _preview(file: Path, tracking_uri: str | None) -> None:
-    from eigenleak.studies.progress import duration
+    from eigenleak.reports.progress import duration
 
     plan = eigenleak.preview_sweep(file, tracking_uri=tracking_uri)
     estimated = plan["seconds"].notna().all()

@@ -1,1 +1,1 @@
-"""Read someone else's checkpoint, calibrate, and give a verdict."""
+"""Say which saved models to audit first."""

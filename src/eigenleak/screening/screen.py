@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from eigenleak.calibration.stored import Calibration, read_calibration
+from eigenleak.checkpoints.checkpoint import Checkpoint, read_checkpoint
+from eigenleak.checkpoints.formats import ForeignModelError
 from eigenleak.config.evidence import EvidenceConfig, ModelEvidence
 from eigenleak.config.loading import load
 from eigenleak.config.policy import DEFAULT_POLICY, Policy
@@ -17,9 +20,6 @@ from eigenleak.errors import InputError
 from eigenleak.leakage.signals import accuracy_metrics, loss_metrics
 from eigenleak.reports import render
 from eigenleak.reports.files import write_file
-from eigenleak.screening.calibration import Calibration, read_calibration
-from eigenleak.screening.checkpoint import Checkpoint, read_checkpoint
-from eigenleak.screening.formats import ForeignModelError
 from eigenleak.screening.outputs import read_outputs
 from eigenleak.screening.verdict import AUDIT, CANNOT_ASSESS, VERDICTS, Assessment, assess, mismatch
 from eigenleak.spectra.metrics import Spectra

@@ -4,9 +4,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from eigenleak.checkpoints.checkpoint import read_checkpoint
 from eigenleak.reports import png_bytes
 from eigenleak.reports.files import write_file
-from eigenleak.screening.checkpoint import read_checkpoint
 
 
 def measure_spectra(model: str | PathLike[str], *, plot: str | PathLike[str] | None = None) -> dict[str, Any]:
@@ -17,7 +17,7 @@ def measure_spectra(model: str | PathLike[str], *, plot: str | PathLike[str] | N
     checkpoint = read_checkpoint(Path(model))
     spectra = checkpoint.spectra()
     if plot:
-        from eigenleak.screening.plots import spectrum_figure
+        from eigenleak.reports.spectrum_plot import spectrum_figure
 
         write_file(Path(plot), png_bytes(spectrum_figure(spectra.analysed)), ".png")
     return spectra.to_json() | {"flags": checkpoint.flags}

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from eigenleak.calibration.features import SIZES
+from eigenleak.calibration.fitting import SIZE_TOLERANCE
+from eigenleak.calibration.stored import FIGURES, Calibration
 from eigenleak.config.policy import Policy
 from eigenleak.data.layout import same_name
-from eigenleak.screening.calibration import FIGURES, Calibration
-from eigenleak.screening.features import SIZES
-from eigenleak.screening.fitting import SIZE_TOLERANCE
 from eigenleak.spectra.norms import NORMS
 
 ATTACK_FIRST, CANNOT_ASSESS, LOWER_PRIORITY = VERDICTS = ("attack-first", "cannot-assess", "lower-priority")

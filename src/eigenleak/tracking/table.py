@@ -21,7 +21,7 @@ _SIZE_PARAMS = ("depth", "width", "parameters", "members", "member_units", "non_
 _NUMBER_PARAMS = (*_REAL_PARAMS, "epochs", "batch_size", "seed", *_SIZE_PARAMS)
 _IDENTITY = ("experiment", "run_id", "cohort", "role", "status", "excluded")
 
-# Saved tables must keep opening: give any column added here a default in `studies/sources.py`.
+# Saved tables must keep opening: give any column added here a default in `tracking/sources.py`.
 TEXT_COLUMNS = (*_IDENTITY, *_TEXT_PARAMS, *_FROM_TARGET, *_TEXT_TAGS)
 COUNT_COLUMNS = ("member", "epochs", "batch_size", "seed", *_SIZE_PARAMS, *_COUNT_TAGS, "format_version")
 

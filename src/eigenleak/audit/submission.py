@@ -1,0 +1,120 @@
+"""Read an audit's model and data, and refuse them unless they reproduce the declared accuracies."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from eigenleak.audit.weights import read_model
+from eigenleak.cohorts.plan import recipe_for
+from eigenleak.config.audit import AuditConfig
+from eigenleak.config.loading import Source
+from eigenleak.data.dataset import Dataset, check_people
+from eigenleak.data.records import fingerprint
+from eigenleak.data.submitted import read_row_numbers, read_split
+from eigenleak.errors import InputError
+from eigenleak.training.hardware import Hardware
+from eigenleak.training.trained import Trained
+
+_ROUNDING = 0.005
+_CAUSES = """Nothing was trained. The likely causes:
+  - the inputs were scaled another way (bring them as the model saw them, or set `standardise`);
+  - the columns are in another order, or an ID column needs `drop`;
+  - `classes` is not in the order of the model's outputs;
+  - the model's activation is not ReLU, or `train.model` names other code than trained it;
+  - the training file holds validation rows (`validation_rows`), or the model was refitted on all data (`refit`);
+  - the accuracy was averaged during training, not measured on the final model."""
+
+
+@dataclass(frozen=True)
+class Submission:
+    model: Trained
+    dataset: Dataset
+    rows: np.ndarray
+    """Each record's row in its own file, from 0."""
+    validation_rows: int
+    flags: list[str]
+    hashes: dict[str, tuple[str, str]]
+    """By role: the file's name and its SHA-256."""
+    repeating_person: str
+    shared_rows: int = 0
+    """Test rows that were left out, because their people are in the training file too."""
+
+
+def _dataset(config: AuditConfig) -> tuple[Dataset, np.ndarray, int, str]:
+    data = config.dataset
+    options = data.table_options()
+    train = read_split(data.train, data.train_labels, options, config.classes)
+    carved = read_row_numbers(data.validation_rows, len(train.labels)) if data.validation_rows else np.empty(0, int)
+    rows = np.setdiff1d(np.arange(len(train.labels)), carved)
+    features, labels, members = train.features[rows], train.labels[rows], len(rows)
+    names = [] if train.people is None else [train.people.iloc[rows]]
+    if data.test:
+        test = read_split(data.test, data.test_labels, options, config.classes, like=train)
+        features, labels = np.vstack([features, test.features]), np.append(labels, test.labels)
+        names += [test.people] * len(names)
+        rows = np.append(rows, np.arange(len(test.labels)))
+    if members < 2:
+        raise InputError(f"{data.train} leaves {members} training rows. Check the file and `validation_rows`.")
+    if data.standardise:
+        spread = features[:members].std(0)
+        features = (features - features[:members].mean(0)) / np.where(spread > 1e-12, spread, 1)
+    features = features.astype(np.float32)
+    name = data.name or data.train.name.split(".")[0]
+    shape, people = train.shape if len(train.shape) > 1 else None, pd.factorize(pd.concat(names))[0] if names else None
+    described = config.classes, fingerprint(features, labels), data.train.name, shape
+    return Dataset(name, features, labels, members, *described, people), rows, len(carved), train.repeating_person
+
+
+def _check_accuracies(config: AuditConfig, dataset: Dataset, outputs: np.ndarray) -> None:
+    correct = np.split(outputs.argmax(1) == dataset.labels, [dataset.members])
+    problems = [
+        f"the {side} accuracy is {hits.mean():.3f}, not the declared {declared:.3f}"
+        for side, hits, (_, declared) in zip(("training", "test"), correct, config.declared, strict=True)
+        if declared is not None and len(hits) and abs(hits.mean() - declared) > _ROUNDING + 1 / len(hits)
+    ]
+    if problems:
+        raise InputError(f"On these files {' and '.join(problems)}. {_CAUSES}")
+
+
+def _sha256(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _without_shared_people(submission: Submission) -> Submission:
+    """A test row of someone who is also in the training file is not a non-member's."""
+    data = submission.dataset
+    if data.people is None:
+        return submission
+    kept = (np.arange(len(data.people)) < data.members) | ~np.isin(data.people, data.people[: data.members])
+    people = pd.factorize(data.people[kept])[0]
+    if len(people) - data.members >= 2:
+        check_people(people, data.members)
+    return replace(
+        submission,
+        model=replace(submission.model, logits=submission.model.logits[kept]),
+        dataset=replace(data, features=data.features[kept], labels=data.labels[kept], people=people),
+        rows=submission.rows[kept],
+        shared_rows=int((~kept).sum()),
+    )
+
+
+def read_submission(config: AuditConfig, source: Source) -> Submission:
+    dataset, rows, carved, repeating = _dataset(config)
+    sizes = dataset.features.shape[1], dataset.shape, len(dataset.classes)
+    recipe = recipe_for(config.settings, *sizes, Hardware.of([torch.device("cpu")]))
+    model, flags = read_model(config.weights, recipe, dataset.features)
+    _check_accuracies(config, dataset, model.logits)
+    files = {
+        "audit": None if isinstance(source, Mapping) else Path(source),
+        "weights": config.weights,
+        "code": config.settings.model.file,
+        **dict(config.dataset),
+    }
+    hashes = {role: (path.name, _sha256(path)) for role, path in files.items() if isinstance(path, Path)}
+    return _without_shared_people(Submission(model, dataset, rows, carved, flags, hashes, repeating))

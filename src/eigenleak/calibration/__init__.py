@@ -1,0 +1,1 @@
+"""Fit, validate and store a predictor of leakage."""

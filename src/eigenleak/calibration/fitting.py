@@ -1,0 +1,206 @@
+"""Learn a calibration from a runs table: ridge regressions, with conformal intervals from held-out cohorts."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from eigenleak.calibration.features import LINES, RANGED, SIZES, TIERS, transformed
+from eigenleak.calibration.stored import FIGURES, FORMAT_VERSION, Calibration, Line, Predictor, Skill, to_scale
+from eigenleak.errors import InputError
+from eigenleak.leakage.roc import FPRS, chance_tpr
+from eigenleak.leakage.scoring import METHOD_VERSION
+
+logger = logging.getLogger(__name__)
+
+MIN_CONFIGURATIONS = 9
+"""With K of them a conformal interval can promise at most K / (K + 1): here 90%."""
+TRUSTED_SHADOWS = 16
+SIZE_TOLERANCE = 0.05
+_CONFIGURATION = (
+    *("dataset", "model", "parameters", "optimizer", "init", "learning_rate", "weight_decay", "momentum", "dropout"),
+    *("epochs", "batch_size", "train_fraction", "label_noise"),
+)
+_COVERAGE, _PENALTY, _MARGIN = 0.95, 1.0, 0.05
+
+
+def usable_models(runs: pd.DataFrame, attack: str, pool: bool = False) -> pd.DataFrame:
+    """The models that may teach a calibration. The rest are counted in a warning."""
+    if f"{attack}_auc" not in runs:
+        raise InputError(f"These runs have no figures for the attack {attack!r}. Check the name, or rescore them.")
+    needed = list({*RANGED, *TIERS["losses"], *(f"{attack}_{figure}" for figure in FIGURES)})
+    searched = runs["origin"] == "search"
+    if searched.all() and not pool:
+        logger.warning("A search chose all of these models. The intervals hold only for others that are like them.")
+    reasons = {
+        "diverged, orphaned or unfinished": runs["excluded"] != "",
+        "scored with another method version (run `eigenleak rescore`)": runs["method_version"] != METHOD_VERSION,
+        "from an audit with a confounded split": runs["confounded"] != "",
+        "submitted models that their shadows did not match": runs["mismatched"] != "",
+        "chosen by a search, which is a biased sample (add them with --pool)": searched
+        & (not pool and not searched.all()),
+        "not MLPs, or without all the metrics": runs.reindex(columns=needed).isna().any(axis=1),
+    }
+    kept = pd.Series(True, runs.index)
+    for reason, affected in reasons.items():
+        if count := (kept & affected).sum():
+            logger.warning("%d models are left out of the calibration: %s.", count, reason)
+        kept &= ~affected
+    # Two experiments may hold the same cohort. It counts once, as scored with the most shadows.
+    return runs[kept].sort_values(["cohort", "member", "shadows"]).drop_duplicates(["cohort", "member"], keep="last")
+
+
+class _Ridge:
+    """Each cohort has weight 1. Sums are kept by cohort, so that holding some out costs no pass over the models."""
+
+    def __init__(self, inputs: np.ndarray, outcome: np.ndarray, cohort: np.ndarray):
+        self._mean, self._sd = inputs.mean(0), np.where(np.ptp(inputs, axis=0) > 1e-9, inputs.std(0), np.inf)
+        self._x = np.column_stack([np.ones(len(inputs)), (inputs - self._mean) / self._sd])
+        self._y, self._rows = outcome, [np.flatnonzero(cohort == each) for each in range(cohort.max() + 1)]
+        self._xx = np.array([self._x[rows].T @ self._x[rows] / len(rows) for rows in self._rows])
+        self._xy = np.array([self._x[rows].T @ outcome[rows] / len(rows) for rows in self._rows])
+        self._totals = self._xx.sum(0) + _PENALTY * np.diag([0] + [1] * inputs.shape[1]), self._xy.sum(0)
+
+    def _solve(self, without: np.ndarray) -> np.ndarray:
+        return np.linalg.solve(self._totals[0] - self._xx[without].sum(0), self._totals[1] - self._xy[without].sum(0))
+
+    def line(self) -> tuple[float, np.ndarray]:
+        """The intercept and slopes for unstandardised inputs."""
+        fitted = self._solve(np.empty(0, int))
+        slopes = fitted[1:] / self._sd
+        return float(fitted[0] - slopes @ self._mean), slopes
+
+    def held_out_errors(self, fold_of_cohort: np.ndarray) -> np.ndarray:
+        errors = np.empty(len(self._y))
+        for fold in np.unique(fold_of_cohort):
+            cohorts = np.flatnonzero(fold_of_cohort == fold)
+            rows = np.concatenate([self._rows[each] for each in cohorts])
+            errors[rows] = self._y[rows] - self._x[rows] @ self._solve(cohorts)
+        return errors
+
+
+def conformal_half_width(errors: np.ndarray, cohort: np.ndarray, coverage: float) -> float:
+    """A quantile of the absolute errors. Each of K cohorts weighs 1 / (K + 1), and so does the unseen one."""
+    sizes, order = np.bincount(cohort), np.argsort(np.abs(errors))
+    reached = np.cumsum(1 / sizes[cohort[order]]) / (len(sizes) + 1)
+    return float(abs(errors[order[min(int(reached.searchsorted(coverage - 1e-9)), len(order) - 1)]]))
+
+
+def _fit_line(
+    models: pd.DataFrame,
+    inputs: tuple[str, ...],
+    outcome: np.ndarray,
+    cohort: np.ndarray,
+    folds: np.ndarray,
+    coverage: float,
+) -> tuple[Line, np.ndarray]:
+    """The line, and its errors on the held-out folds."""
+    ridge = _Ridge(transformed(models, inputs), outcome, cohort)
+    intercept, slopes = ridge.line()
+    half_width = conformal_half_width(ridge.held_out_errors(np.arange(len(folds))), cohort, coverage)
+    line = Line(intercept=intercept, coefficients=dict(zip(inputs, slopes, strict=True)), half_width=half_width)
+    return line, ridge.held_out_errors(folds)
+
+
+def _gain(errors: np.ndarray, baseline: np.ndarray, cohort: np.ndarray) -> tuple[float, float]:
+    ours, theirs = (np.bincount(cohort, each**2) / np.bincount(cohort) for each in (errors, baseline))
+    if theirs.mean() < 1e-20:
+        return 0.0, 0.0
+    gains = (theirs - ours) / theirs.mean()
+    return gains.mean(), gains.mean() - stdtrit(len(gains) - 1, 0.975) * gains.std(ddof=1) / len(gains) ** 0.5
+
+
+def _ranges(models: pd.DataFrame) -> dict[str, tuple[float, float]]:
+    """What was seen, and a little more; sizes exactly."""
+    low, high = models[list(RANGED)].min(), models[list(RANGED)].max()
+    margin = (_MARGIN * (high - low)).mask(low.index.isin(SIZES), 0)
+    return {name: (low[name] - margin[name], high[name] + margin[name]) for name in RANGED}
+
+
+def _ranks_only(models: pd.DataFrame) -> str | None:
+    # An audit's files are the model's own inputs, so it joins a sweep's data by name and shape, not by hash.
+    swept = models.loc[models["origin"] != "audit", "data_fingerprint"]
+    if swept.nunique() > 1 or models[["dataset", "features", "classes"]].nunique().max() > 1:
+        return "it mixes several datasets"
+    if models["membership"].nunique() > 1:
+        return "it mixes membership by row and by person"
+    if doubt := max(models["doubt"]):
+        return f"in its data {doubt}"
+    if models["members"].max() > models["members"].min() * (1 + SIZE_TOLERANCE):
+        return "it mixes several training sizes"
+    if models["shadows_used"].min() < TRUSTED_SHADOWS:
+        return f"some of its cohorts have under {TRUSTED_SHADOWS} shadows, which reads leakage too low"
+    return None
+
+
+def _offsets(models: pd.DataFrame) -> dict[str, float]:
+    non_members = int(models["non_members"].median())
+    return dict(zip(FIGURES, (0, *(chance_tpr(non_members, fpr) for fpr in FPRS)), strict=True))
+
+
+def prediction_gaps(models: pd.DataFrame, attack: str, figure: str) -> dict[str, float]:
+    """How far the weights tier misses each cohort's mean when fitted without it. Empty with too few cohorts."""
+    models = models[models.reindex(columns=[*TIERS["weights"], f"{attack}_{figure}"]).notna().all(axis=1)]
+    cohort, names = pd.factorize(models["cohort"])
+    if len(names) < MIN_CONFIGURATIONS:
+        return {}
+    outcome = to_scale(models[f"{attack}_{figure}"].to_numpy(float), figure, _offsets(models)[figure])
+    ridges = (_Ridge(transformed(models, inputs), outcome, cohort) for inputs in LINES["weights"].values())
+    errors = np.min([ridge.held_out_errors(np.arange(len(names))) for ridge in ridges], axis=0)
+    return dict(zip(names, np.abs(np.bincount(cohort, errors) / np.bincount(cohort)).tolist(), strict=True))
+
+
+def fit_calibration(models: pd.DataFrame, attack: str) -> Calibration:
+    """`models` are rows of a runs table that `usable_models` kept."""
+    # Cohorts that differ only in seed count as one, or a held-out cohort would leave its twins in the fit.
+    cohort, names = pd.factorize(models.groupby(list(_CONFIGURATION), dropna=False).ngroup())
+    if len(names) < MIN_CONFIGURATIONS:
+        raise InputError(
+            f"A calibration needs {MIN_CONFIGURATIONS} usable cohorts that differ in more than their seed, and these "
+            f"runs have {len(names)}. Sweep a larger grid."
+        )
+    architecture = pd.factorize(models.groupby(cohort)["model"].first())[0]
+    held_out, folds = ("architectures", architecture) if architecture.max() >= 2 else ("cohorts", np.arange(len(names)))
+    coverage = min(_COVERAGE, len(names) / (len(names) + 1))
+
+    tiers: dict[str, dict[str, Predictor]] = {tier: {} for tier in TIERS}
+    for figure, offset in _offsets(models).items():
+        outcome = to_scale(models[f"{attack}_{figure}"].to_numpy(float), figure, offset)
+        size = transformed(models, ("parameters",))
+        baselines = [_Ridge(inputs, outcome, cohort).held_out_errors(folds) for inputs in (size[:, :0], size)]
+        for tier in TIERS:
+            fits = {
+                name: _fit_line(models, inputs, outcome, cohort, folds, coverage)
+                for name, inputs in LINES[tier].items()
+            }
+            errors = np.min([errors for _, errors in fits.values()], axis=0)  # those of the higher prediction
+            constant, by_size = (_gain(errors, baseline, cohort) for baseline in baselines)
+            skill = (*constant, *by_size, bool(min(constant[1], by_size[1]) > 0))
+            tiers[tier][figure] = Predictor(
+                offset=offset,
+                skill=Skill.model_validate(dict(zip(Skill.model_fields, skill, strict=True))),
+                lines={name: line for name, (line, _) in fits.items()},
+            )
+    inputs_seen, classes_seen = (
+        int(models[name].iloc[0]) if models[name].nunique() == 1 else None for name in ("features", "classes")
+    )
+    return Calibration(
+        format_version=FORMAT_VERSION,
+        method_version=METHOD_VERSION,
+        attack=attack,
+        experiments=tuple(sorted(models["experiment"].unique())),
+        datasets=tuple(sorted(models["dataset"].unique())),
+        ranks_only=_ranks_only(models),
+        membership="person" if (models["membership"] == "person").all() else "row",
+        train_size=(models["members"].min(), models["members"].max()),
+        inputs=inputs_seen,
+        classes=classes_seen,
+        cohorts=len(names),
+        models=len(models),
+        shadows=models["shadows_used"].min(),
+        coverage=coverage,
+        held_out=held_out,
+        ranges=_ranges(models),
+        tiers=tiers,
+    )

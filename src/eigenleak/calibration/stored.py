@@ -1,0 +1,136 @@
+"""A calibration: what it holds, its JSON file, and what it predicts."""
+
+import json
+from collections.abc import Iterable
+from importlib.resources import files
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError, model_validator
+from scipy.special import expit, logit
+
+from eigenleak.calibration.features import LINES, RANGED, TIERS, transformed
+from eigenleak.config.loading import Section
+from eigenleak.errors import InputError
+from eigenleak.leakage.roc import FPRS
+from eigenleak.leakage.scoring import METHOD_VERSION, tpr_name
+
+FORMAT_VERSION = 1
+FIGURES = ("auc", *map(tpr_name, FPRS))
+_MAX_BYTES = 16 << 20
+
+
+def to_scale(values: np.ndarray, figure: str, offset: float) -> np.ndarray:
+    """The scale on which a figure is fitted. The offset keeps a TPR of 0 finite."""
+    return logit(values.clip(1e-3, 1 - 1e-3)) if figure == "auc" else np.log(values + offset)
+
+
+def from_scale(values: np.ndarray, figure: str, offset: float) -> np.ndarray:
+    return expit(values) if figure == "auc" else (np.exp(values.clip(max=1)) - offset).clip(0, 1)
+
+
+class Skill(Section):
+    """1 - MSE / a baseline's MSE on held-out models, with the lower end of its 95% interval over cohorts."""
+
+    over_constant: float
+    over_constant_low: float
+    over_size: float
+    over_size_low: float
+    beats_baselines: bool
+
+
+class Line(Section):
+    """A linear model on the inputs as `features.transformed` gives them, with its conformal interval."""
+
+    intercept: float
+    coefficients: dict[str, float]
+    half_width: float
+
+    def predict(self, models: pd.DataFrame) -> np.ndarray:
+        centre = self.intercept + transformed(models, tuple(self.coefficients)) @ list(self.coefficients.values())
+        return centre[:, None] + self.half_width * np.array([0, -1, 1])
+
+
+class Predictor(Section):
+    offset: float
+    skill: Skill
+    lines: dict[str, Line]
+
+
+class Calibration(Section):
+    format_version: int
+    method_version: int
+    attack: str
+    experiments: tuple[str, ...]
+    datasets: tuple[str, ...]
+    ranks_only: str | None
+    """Why it can never say `lower-priority`, if so."""
+    membership: str = "row"
+    train_size: tuple[int, int]
+    inputs: int | None
+    classes: int | None
+    cohorts: int
+    models: int
+    shadows: int
+    """The fewest that a cohort was attacked with."""
+    coverage: float
+    held_out: str
+    """What `skill` held out: architectures, or cohorts."""
+    ranges: dict[str, tuple[float, float]]
+    tiers: dict[str, dict[str, Predictor]]
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        known = all(
+            tuple(figures) == FIGURES
+            and {name: tuple(line.coefficients) for name, line in predictor.lines.items()} == LINES.get(tier)
+            for tier, figures in self.tiers.items()
+            for predictor in figures.values()
+        )
+        if not (known and self.tiers.keys() == TIERS.keys() and self.ranges.keys() == set(RANGED) and self.datasets):
+            raise ValueError("incomplete")
+        return self
+
+    def predict(self, tier: str, figure: str, models: pd.DataFrame) -> np.ndarray:
+        """[models, 3]: the prediction, and the low and high ends of its interval."""
+        predictor = self.tiers[tier][figure]
+        value, low, high = np.transpose([line.predict(models) for line in predictor.lines.values()])
+        return from_scale(np.column_stack([value.max(1), low.min(1), high.max(1)]), figure, predictor.offset)
+
+    def best_tier(self, tiers: Iterable[str], figure: str) -> str:
+        """The one with the narrowest intervals, among those that beat the baselines if any does."""
+
+        def weakness(tier: str) -> tuple[bool, float]:
+            predictor = self.tiers[tier][figure]
+            return not predictor.skill.beats_baselines, max(line.half_width for line in predictor.lines.values())
+
+        return min(tiers, key=weakness)
+
+    def outside(self, tier: str, models: pd.DataFrame) -> pd.DataFrame:
+        """Whether each model lies outside each range that the tier can check."""
+        unseen = set(TIERS["accuracies"] + TIERS["losses"]) - set(TIERS[tier])
+        return pd.DataFrame(
+            {name: ~models[name].between(*ends) for name, ends in self.ranges.items() if name not in unseen}
+        )
+
+
+def read_calibration(file: Path | None) -> Calibration:
+    """With no file, the default one, from the scaled study."""
+    source = file or files("eigenleak.calibration") / "default_calibration.json"
+    remedy = "Make one with `eigenleak calibrate`."
+    try:
+        with source.open("rb") as stream:
+            content = json.loads(stream.read(_MAX_BYTES))
+        if content["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{source} was written by a newer eigenleak. Upgrade eigenleak to use it.")
+        calibration = Calibration.model_validate(content)
+    except OSError as error:
+        raise InputError(f"Cannot read {source}: {error.strerror}. {remedy}") from error
+    except (ValueError, ValidationError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(f"{source} is not a whole calibration file. {remedy}") from error
+    if calibration.method_version != METHOD_VERSION:
+        stale = f"it was scored with method {calibration.method_version}, not today's; rescore and calibrate again"
+        return calibration.model_copy(update={"ranks_only": stale})
+    return calibration

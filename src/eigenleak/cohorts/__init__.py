@@ -1,0 +1,1 @@
+"""A cohort's identity, and growing one: train, measure, log."""

@@ -1,0 +1,38 @@
+"""Work in this process, one task at a time."""
+
+import functools
+from collections import deque
+from collections.abc import Callable, Collection
+from concurrent.futures import Future
+from typing import Any
+
+import torch
+
+from eigenleak.data.pools import Pools
+from eigenleak.execution import Task
+from eigenleak.training.hardware import Hardware
+from eigenleak.training.trained import Progress
+
+
+class Inline:
+    """A task runs only when it is waited for, so each result is stored before the next is made."""
+
+    workers = 1
+
+    def __init__(self, pools: Pools | None, devices: list[torch.device]):
+        self.hardware, self._pools, self._devices = Hardware.of(devices), pools, devices
+        self._queue: deque[tuple[Future, Callable[[], Any]]] = deque()
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Task:
+        self._queue.append((Future(), functools.partial(function, *arguments)))
+        return self._queue[-1][0]
+
+    def train(self, function: Callable[..., Any], order: Any, progress: Progress) -> Task:
+        return self.submit(function, order, self._pools, self._devices, progress)
+
+    def wait(self, tasks: Collection[Task]) -> None:
+        future, call = self._queue.popleft()
+        future.set_result(call())
+
+    def close(self) -> None:
+        self._queue.clear()

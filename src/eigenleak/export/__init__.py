@@ -1,0 +1,1 @@
+"""Write what may leave a secure facility."""

@@ -1,0 +1,1 @@
+"""A name, or a user's code, becomes a learner."""

@@ -1,0 +1,142 @@
+"""Run a search's trials, a batch at a time."""
+
+import logging
+from collections.abc import Iterator
+
+from eigenleak.cohorts.chunks import Finished
+from eigenleak.cohorts.growing import Wanted, claimed, complete_cohort
+from eigenleak.cohorts.members import open_target, store_member, train_members
+from eigenleak.cohorts.plan import Cohort
+from eigenleak.data.pools import Pools
+from eigenleak.execution import Executor
+from eigenleak.execution.jobs import Job, run_jobs
+from eigenleak.interruption import uninterrupted
+from eigenleak.reports.progress import Tracker
+from eigenleak.search.aims import steering_scores
+from eigenleak.search.proposals import candidates
+from eigenleak.search.space import Domain, Point
+from eigenleak.search.trials import PRUNED, Trial, best_case, best_of, read_trials
+from eigenleak.tracking.cohort import CohortRuns
+from eigenleak.tracking.run import StoredRun
+from eigenleak.tracking.store import Store
+
+logger = logging.getLogger(__name__)
+
+
+def _news(trial: Trial) -> str:
+    if trial.state == "measured":
+        return "accuracy {:.3f}, TPR {:.4f} ({:.4f} to {:.4f})".format(trial.accuracy, *trial.leakage)
+    return f"pruned at accuracy {trial.accuracy:.3f}" if trial.state == PRUNED else trial.state
+
+
+class Rounds:
+    """The trials of a batch know only the batches before it, so it doesn't matter which of them ends first."""
+
+    def __init__(self, store: Store, experiment: str, domain: Domain, pools: Pools, executor: Executor):
+        self._store, self._experiment, self._domain, self._executor = store, experiment, domain, executor
+        config, self._site = domain.config, (pools, executor.hardware)
+        self._search, self._wanted = (
+            config.search,
+            Wanted(config.shadows, config.crosscheck, config.keep_shadow_weights),
+        )
+        runs = list(store.runs(experiment))
+        for run in runs:
+            if run.tags.get("role") == PRUNED and run.status != "FINISHED":  # cut off while it was written
+                run.delete()
+        self._trials = read_trials(runs, domain, *self._site)
+
+    @property
+    def trials(self) -> list[Trial]:
+        """Those that the search began with, then its own in order."""
+        return sorted(self._trials.values(), key=lambda t: (t.number is not None, t.number, t.identity))
+
+    def _bar(self, trials: list[Trial]) -> float | None:
+        """The accuracy that a target must be able to reach."""
+        best = best_of(trials) if self._search.aim == "constrained" and self._search.prune else None
+        return best.accuracy if best else None
+
+    def _is_open(self, trial: Trial) -> bool:
+        """A pruned trial gets its shadows after all if an edit of the file has lowered the bar."""
+        if trial.point not in self._domain or trial.number is None:
+            return False
+        if trial.state == PRUNED:
+            return trial.best_case >= (self._bar(self.trials) or 0)
+        return bool(trial.members) and not self._wanted.is_met(trial.members)
+
+    @uninterrupted()
+    def _store_pruned(self, cohort: Cohort, target: Finished) -> StoredRun:
+        tags = cohort.tags | target.tags | {"role": PRUNED, "cohort": cohort.identity}
+        run = self._store.create_run(self._experiment, f"pruned {cohort.label}", tags)
+        try:
+            metrics = target.measured.metrics if target.measured else {}
+            run.log(params=cohort.params | {"non_members": target.non_members}, metrics=metrics, losses=target.losses)
+        except KeyboardInterrupt:
+            run.delete()
+            raise
+        run.end("FINISHED")
+        return run
+
+    def _may_reach(self, bar: float, cohort: Cohort, target: Finished) -> bool:
+        if target.measured is None:
+            return False
+        labels = cohort.settings.label_noise, cohort.recipe.widths[-1]
+        return best_case(self._domain, target.measured.metrics["test_accuracy"], target.non_members, *labels) >= bar
+
+    def _job(self, cohort: Cohort, bar: float | None, tracker: Tracker) -> Job[Trial]:
+        trial = None
+        with (yield from claimed(CohortRuns(self._store, self._experiment, cohort.identity))) as runs:
+            tracker.begin(label := f"[trial {cohort.place['trial']}] {cohort.label}")
+            if bar is not None and not runs.members:
+                first: list[Finished] = []
+                yield from train_members(self._executor, cohort, [0], False, lambda _: None, first.append)
+                if self._may_reach(bar, cohort, first[0]):
+                    open_target(runs, cohort)
+                    store_member(runs, cohort, first[0])
+                else:
+                    trial = Trial(self._domain, self._store_pruned(cohort, first[0]))
+            if trial is None:
+                yield from complete_cohort(runs, cohort, self._wanted, self._executor, lambda _: None)
+                trial = Trial(self._domain, runs.members[0], runs.members)
+        tracker.advance(1)
+        tracker.say(label, _news(trial))
+        return trial
+
+    def _propose(self, numbers: list[int], known: list[Trial]) -> list[Cohort]:
+        """Fewer than asked for, once the space has run out."""
+        scores, cohorts = steering_scores(self._search, known), dict[str, Cohort]()
+        pending: list[Point] = [trial.point for trial in self.trials if trial.number is not None and trial not in known]
+        seen = {tuple(trial.point.values()) for trial in self.trials}
+        for number in numbers:
+            for point in candidates(self._domain, number, scores, pending):
+                if (key := tuple(point.values())) in seen:
+                    continue
+                seen.add(key)
+                cohort = self._domain.cohort(point, *self._site, number)
+                if cohort.identity not in self._trials.keys() | cohorts.keys():  # two fractions may round alike
+                    cohorts[cohort.identity] = cohort
+                    pending.append(point)
+                    break
+        return list(cohorts.values())
+
+    def _run(self, cohorts: list[Cohort], bar: float | None, tracker: Tracker) -> None:
+        for trial in run_jobs(self._executor, (self._job(cohort, bar, tracker) for cohort in cohorts)):
+            self._trials[trial.identity] = trial
+
+    def until(self, total: int) -> Iterator[None]:
+        """Finish what was begun, then add trials until the search has `total`. Yields after each batch."""
+        batch, taken = self._search.batch, {trial.number for trial in self.trials}
+        missing = [number for number in range(total) if number not in taken]
+        begun = [self._domain.cohort(t.point, *self._site, t.number) for t in self.trials if self._is_open(t)]
+        with Tracker(len(begun) + len(missing)) as tracker:
+            self._run(begun, None, tracker)
+            yield
+            while missing:
+                turn = missing[0] // batch
+                numbers = [number for number in missing[:batch] if number // batch == turn]
+                known = [trial for trial in self.trials if trial.number is None or trial.number // batch != turn]
+                self._run(cohorts := self._propose(numbers, known), self._bar(known), tracker)
+                yield
+                if len(cohorts) < len(numbers):
+                    logger.warning("No new configuration was found. Widen `search.space` for more trials.")
+                    return
+                del missing[: len(numbers)]

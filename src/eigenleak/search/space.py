@@ -1,0 +1,50 @@
+"""Points of a search's space, and the cohorts that they stand for."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from eigenleak.cohorts.plan import Cohort, label, place_in_series
+from eigenleak.config.model import layered
+from eigenleak.config.search import SearchConfig, Space
+from eigenleak.config.sweep import Settings
+from eigenleak.data.pools import Pools
+from eigenleak.training.hardware import Hardware
+
+Point = dict[str, Any]
+"""A value for each setting that a search could vary."""
+WHOLE = ("depth", "width", "batch_size", "epochs")
+_SIZES = ("depth", "width")
+
+
+class Domain:
+    """A search's space, with everything that the search holds fixed."""
+
+    def __init__(self, config: SearchConfig):
+        self.config, self.dimensions = config, config.search.space.dimensions()
+        model = config.train.model or layered("mlp", (1,))
+        self._family = model.name[:3] if len(set(model.hidden)) == 1 else None
+        given = config.settings(model=model)
+        self.fixed: Point = {"depth": len(model.hidden), "width": model.hidden[0]} if self._family else {}
+        self.fixed |= {name: getattr(given, name) for name in Space.model_fields if name not in _SIZES}
+        self._axes = list(dict.fromkeys("model" if name in _SIZES else name for name in self.dimensions))
+
+    def __contains__(self, point: Point) -> bool:
+        return all(value in self.dimensions.get(name, [self.fixed[name]]) for name, value in point.items())
+
+    def corners(self) -> list[Point]:
+        """The lowest and the highest value of every setting."""
+        return [self.fixed | {name: each.ends[end] for name, each in self.dimensions.items()} for end in (0, 1)]
+
+    def point_of(self, params: Mapping[str, str]) -> Point:
+        return {name: (int if name in WHOLE else float)(params[name]) for name in self.fixed}
+
+    def settings(self, point: Point) -> Settings:
+        model = {"model": layered(self._family, (point["width"],) * point["depth"])} if self._family else {}
+        return self.config.settings(**model, **{name: value for name, value in point.items() if name not in _SIZES})
+
+    def cohort(self, point: Point, pools: Pools, hardware: Hardware, number: int | None = None) -> Cohort:
+        settings = self.settings(point)
+        cohort = Cohort.of(settings, pools, hardware, label(settings, self._axes))
+        (cohort,) = place_in_series([cohort], pools, self._axes, "search")
+        return replace(cohort, place=cohort.place | {"search": self.config.search.aim, "trial": str(number)})

@@ -1,0 +1,79 @@
+"""The stored Optuna study: each finished trial of the space, for Optuna's own tools."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import optuna
+import sqlalchemy
+from optuna.distributions import CategoricalDistribution
+from optuna.trial import TrialState
+from sqlalchemy.exc import SQLAlchemyError
+
+from eigenleak.cohorts.plan import digest
+from eigenleak.containment import contained
+from eigenleak.errors import EigenleakError, InputError
+from eigenleak.interruption import uninterrupted
+from eigenleak.leakage.scoring import METHOD_VERSION
+from eigenleak.search.aims import DIRECTIONS, measured_scores
+from eigenleak.search.proposals import value_range
+from eigenleak.search.space import Domain
+from eigenleak.search.trials import Trial
+
+FORMAT_VERSION = 1
+DEFAULT_URI = "sqlite:///optuna.db"
+_STATES = {"measured": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "diverged": TrialState.FAIL}
+
+
+@contextmanager
+def _failing_as(kind: type[EigenleakError], what: str) -> Iterator[None]:
+    try:
+        with uninterrupted(), contained():
+            yield
+    except (SQLAlchemyError, optuna.exceptions.OptunaError, ImportError, RuntimeError, ValueError) as error:
+        cause = re.sub(r"//[^/\s]*@", "//", str(error).strip().partition("\n")[0])
+        raise kind(f"Cannot {what} Optuna's database: {cause.rstrip('.')}. Check --study-uri.") from error
+
+
+class StoredStudy:
+    """An edit of the space, the policy or the data starts another study, which takes over the trials that fit it."""
+
+    def __init__(self, uri: str | None, domain: Domain, corners: list[str]):
+        """`corners` are the identities of the space's corners, which stand for the data and all that is fixed."""
+        uri = uri or os.environ.get("EIGENLEAK_STUDY_URI") or DEFAULT_URI
+        config, self._domain = domain.config, domain
+        described = config.search.model_dump(mode="json", include={"aim", "space", "policy"}, exclude_defaults=True)
+        self.name = f"{config.name}/{config.search.aim}/{digest(described, corners, config.shadows, METHOD_VERSION)}"
+        with _failing_as(InputError, "open"):
+            tables = sqlalchemy.inspect(sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)).get_table_names()
+            if "experiments" in tables:
+                raise InputError("--study-uri names MLflow's database. Optuna needs its own: their tables clash.")
+            storage = optuna.storages.RDBStorage(uri, {"poolclass": sqlalchemy.NullPool})
+            self._study = optuna.create_study(
+                storage=storage, study_name=self.name, directions=DIRECTIONS[config.search.aim], load_if_exists=True
+            )
+            if self._study.user_attrs.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
+                raise InputError(f"The study {self.name!r} was written by a newer eigenleak. Upgrade eigenleak.")
+            for key, value in {"format_version": FORMAT_VERSION, "experiment": config.name, **described}.items():
+                self._study.set_user_attr(key, value)
+            self._held = {(trial.user_attrs.get("cohort"), trial.state) for trial in self._study.trials}
+
+    def record(self, trials: list[Trial]) -> None:
+        dimensions, scores = self._domain.dimensions, measured_scores(self._domain.config.search, trials)
+        space = {
+            n: CategoricalDistribution(d.choices) if d.values else value_range(n, d) for n, d in dimensions.items()
+        }
+        for trial in trials:
+            state, score = _STATES.get(trial.state), scores.get(trial)
+            waits = state is None or (state is TrialState.COMPLETE and score is None)
+            if waits or (trial.identity, state) in self._held or trial.point not in self._domain:
+                continue
+            assert state
+            notes = {"cohort": trial.identity, "run_id": trial.target.id, "trial": trial.number}
+            params, result = {name: trial.point[name] for name in space}, score._asdict() if score else {}
+            with _failing_as(EigenleakError, "write to"):
+                self._study.add_trial(
+                    optuna.create_trial(state=state, params=params, distributions=space, user_attrs=notes, **result)
+                )
+            self._held.add((trial.identity, state))

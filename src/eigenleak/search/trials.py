@@ -1,0 +1,131 @@
+"""What the store knows of each configuration, and what that means for a search."""
+
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from eigenleak.cohorts.growing import Wanted, is_scored
+from eigenleak.data.pools import Pools
+from eigenleak.errors import InputError
+from eigenleak.leakage.intervals import Interval
+from eigenleak.search.space import Domain, Point
+from eigenleak.tracking.cohort import Members, by_cohort, has_diverged
+from eigenleak.tracking.run import StoredRun
+from eigenleak.training.hardware import Hardware
+
+PRUNED = "pruned"
+"""The role of the one run that a pruned trial leaves."""
+_USABLE_SHADOWS = 0.9
+
+
+def true_accuracy(domain: Domain, accuracy: float, noise: float, classes: int) -> float:
+    """Test labels are changed too. Where the noise is searched, this undoes what that costs a model on average."""
+    if "label_noise" not in domain.dimensions:
+        return accuracy
+    lucky = noise / (classes - 1)
+    return float(np.clip((accuracy - lucky) / (1 - noise - lucky), 0, 1))
+
+
+def best_case(domain: Domain, accuracy: float, rows: int, noise: float, classes: int) -> float:
+    """The accuracy that a cohort might have, given its target's on `rows` records: two standard errors more."""
+    share = (accuracy * rows + 2) / (rows + 4)
+    return true_accuracy(domain, accuracy + 2 * math.sqrt(share * (1 - share) / rows), noise, classes)
+
+
+@dataclass(eq=False)
+class Trial:
+    """A cohort on the search's data and recipe, or the run of a pruned target. A grid's cohorts are trials too."""
+
+    domain: Domain
+    target: StoredRun
+    members: Members = field(default_factory=dict)
+
+    @property
+    def identity(self) -> str:
+        return self.target.tags["cohort"]
+
+    @cached_property
+    def point(self) -> Point:
+        return self.domain.point_of(self.target.params)
+
+    @property
+    def number(self) -> int | None:
+        """None unless this search proposed it."""
+        tags = self.target.tags
+        return int(tags["trial"]) if tags.get("search") == self.domain.config.search.aim else None
+
+    @cached_property
+    def state(self) -> str:
+        """`measured`, `pruned`, `diverged` or `unfinished`. Few shadows read low, so they measure nothing."""
+        if not self.members:
+            return PRUNED if "test_accuracy" in self.target.figures() else "diverged"
+        if Wanted(self.domain.config.shadows, False).untrained(self.members) or not is_scored(self.members):
+            return "unfinished"
+        used = int(self.target.tags.get("shadows_used", 0))
+        usable = not has_diverged(self.target) and used >= _USABLE_SHADOWS * self.domain.config.shadows
+        return "measured" if usable else "diverged"
+
+    def _mean(self, name: str) -> float:
+        values = [run.metrics[name] for run in (self.members or {0: self.target}).values() if name in run.metrics]
+        return math.fsum(values) / len(values) if self.state in ("measured", PRUNED) else math.nan
+
+    @property
+    def _labels(self) -> tuple[float, int]:
+        return self.point["label_noise"], int(self.target.params["classes"])
+
+    @cached_property
+    def accuracy(self) -> float:
+        return true_accuracy(self.domain, self._mean("test_accuracy"), *self._labels)
+
+    @property
+    def best_case(self) -> float:
+        rows = int(self.target.params["non_members"])
+        return best_case(self.domain, self._mean("test_accuracy"), rows, *self._labels)
+
+    @cached_property
+    def gap(self) -> float:
+        return self._mean("generalisation_gap")
+
+    @cached_property
+    def leakage(self) -> Interval:
+        """The cohort's mean of the policy's TPR."""
+        policy, figures = self.domain.config.search.policy, self.target.figures() if self.state == "measured" else {}
+        name = f"cohort_{policy.attack}_{policy.figure}"
+        return Interval(*(figures.get(name + end, math.nan) for end in ("", "_low", "_high")))
+
+    @property
+    def within_limit(self) -> bool:
+        return self.leakage.high <= self.domain.config.search.policy.limit
+
+
+def best_of(trials: Iterable[Trial]) -> Trial | None:
+    """The most accurate in the space whose whole interval is under the limit."""
+    allowed = [trial for trial in trials if trial.within_limit and trial.point in trial.domain]
+    return max(allowed, key=lambda trial: trial.accuracy, default=None)
+
+
+def front_of(trials: Iterable[Trial]) -> list[Trial]:
+    """The measured trials of the space that no other beats in both accuracy and mean leakage, tightest first."""
+    measured = [trial for trial in trials if trial.state == "measured" and trial.point in trial.domain]
+    front: list[Trial] = []
+    for trial in sorted(measured, key=lambda trial: (trial.leakage.value, -trial.accuracy)):
+        if not front or trial.accuracy > front[-1].accuracy:
+            front.append(trial)
+    return front
+
+
+def read_trials(runs: list[StoredRun], domain: Domain, pools: Pools, hardware: Hardware) -> dict[str, Trial]:
+    """By identity: those cohorts that the search itself would make from their settings, and so no others' data."""
+    pruned = [Trial(domain, run) for run in runs if run.tags.get("role") == PRUNED and run.status == "FINISHED"]
+    cohorts = [Trial(domain, members[0], members) for members in by_cohort(runs).values() if 0 in members]
+    described = [trial for trial in pruned + cohorts if trial.target.params.keys() >= domain.fixed.keys()]
+    found = {}
+    for trial in sorted(described, key=lambda trial: (trial.point["train_fraction"], trial.point["label_noise"])):
+        with suppress(InputError, ValueError):  # another model's settings may not suit this one
+            if domain.cohort(trial.point, pools, hardware).identity == trial.identity:
+                found[trial.identity] = trial
+    return found

@@ -1,1 +1,0 @@
-"""The jobs that join the parts: sweep, rescore, analyse, audit and export."""

@@ -1,0 +1,1 @@
+"""Run a sweep file, or foretell what it would cost."""

@@ -1,0 +1,35 @@
+import socket
+from pathlib import Path
+
+import pytest
+from distributed import LocalCluster, get_worker
+
+from eigenleak.data.pools import Pools
+from eigenleak.data.public import read_digits
+from eigenleak.execution import open_executor
+
+
+def test_on_dask_training_asks_for_a_gpu_and_the_data_is_shipped_once():
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, protocol="tcp", **loopback) as cluster:
+        chosen = cluster.workers[1]
+        cluster.sync(chosen.set_resources, GPU=1)
+        with open_executor(Pools(read_digits(), None, None), scheduler=cluster.scheduler_address) as executor:
+            tasks = [
+                executor.train(lambda _, pools, *__: (get_worker().address, id(pools)), n, print) for n in range(6)
+            ]
+            ((address, _),) = {task.result() for task in tasks}
+        assert address == chosen.address
+
+
+@pytest.mark.parametrize("options", [("--workers", 0), ("--workers", 2, "--scheduler", "tcp://127.0.0.1:1")])
+def test_bad_workers_are_refused(workspace, sweep_file, cli, options):
+    assert (cli("sweep", sweep_file(), *options).status, Path("mlflow.db").exists()) == (2, False)
+
+
+def test_a_scheduler_that_does_not_answer_is_named(workspace, sweep_file, cli, monkeypatch):
+    monkeypatch.setattr("eigenleak.execution.cluster._CONNECT_SECONDS", 0.3)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        done = cli("sweep", sweep_file(), "--scheduler", f"127.0.0.1:{closed.getsockname()[1]}")
+    assert (done.status, "No Dask scheduler answers" in done.err, Path("mlflow.db").exists()) == (2, True, False)

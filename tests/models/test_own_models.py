@@ -1,0 +1,194 @@
+"""Models that no stack covers."""
+
+import functools
+import gc
+import sys
+from pathlib import Path
+
+import cloudpickle
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from torch import nn
+
+import eigenleak
+from eigenleak.cohorts.plan import recipe_for
+from eigenleak.config.loading import load
+from eigenleak.config.model import Architecture
+from eigenleak.config.sweep import Settings
+from eigenleak.errors import InputError
+from eigenleak.models.networks import fit_network
+from eigenleak.training.hardware import Hardware
+from eigenleak.training.network import build_mlp, state_dict
+from eigenleak.training.plain import train_plain
+from eigenleak.training.recipe import Member, Recipe
+
+CPU = torch.device("cpu")
+NETS = """
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self, inputs, classes, hidden=16):
+        super().__init__()
+        self.first, self.norm, self.last = nn.Linear(inputs, hidden), nn.BatchNorm1d(hidden), nn.Linear(hidden, classes)
+
+    def forward(self, x):
+        return self.last(self.norm(self.first(x.flatten(1))).tanh())
+"""
+
+
+def recipe(model, shape=(3, 8, 8), **settings):
+    return recipe_for(load({"model": model, **settings}, Settings), 192, shape, 10, Hardware.of([CPU]))
+
+
+def test_every_kind_of_model_gets_the_same_measurements(workspace, sweep_file):
+    Path("nets.py").write_text(NETS)
+    models = ["mlp-24-12", "cnn-2x12", "nets.py:Net(hidden=20)"]
+    file = sweep_file(grid={"model": models}, shadows=2, crosscheck=True, dataset={"source": "digits", "rows": 122})
+    eigenleak.run_sweep(file, workers=1)
+    runs = eigenleak.load_runs("study")
+    targets = runs[runs["role"] == "target"].set_index("model").loc[models]
+    assert (targets["engine"] == "plain").tolist() == [False, True, True]
+    assert targets["parameters"].tolist() == [1990, 120 + 1308 + 490, 1300 + 40 + 210]
+    assert (runs[["robust_auc", "lira_auc", "ww_alpha"]].notna().all(axis=None), set(targets["crosscheck"])) == (
+        True,
+        {"agrees"},
+    )
+    np.testing.assert_allclose(targets["ww_alpha"], targets["crosscheck_ww_alpha"], atol=1e-6)
+    (weights,) = workspace.glob(f"mlruns/*/{targets['run_id'].iloc[1]}/artifacts/weights.safetensors")
+    assert safetensors.torch.load_file(weights)["3.weight"].shape == (12, 12, 3, 3)
+    assert eigenleak.run_sweep(file, workers=1).trained == 0
+
+
+def test_an_edit_of_the_users_code_is_a_new_model_but_a_comment_is_not(workspace):
+    clamped = NETS.replace("tanh())", "tanh()).clamp(max=MOST)")
+    frozen = NETS.replace("\n\n    def forward", "\n        self.first.requires_grad_(False)\n\n    def forward")
+    edits = [NETS.replace("tanh", "relu"), frozen, clamped + "MOST = 30", clamped + "MOST = 40"]
+    found = []
+    for code in (NETS, "# a comment\n" + NETS, *edits):
+        Path("nets.py").write_text(code)
+        found.append(recipe("nets.py:Net").network.fingerprint)
+    assert (found[0] == found[1], len(set(found))) == (True, 5)
+
+
+def test_a_garbage_collection_is_no_part_of_the_users_code():
+    def net(inputs, classes):
+        return nn.Sequential(nn.Flatten(), nn.Linear(inputs, classes))
+
+    undisturbed, thresholds = recipe(net).network.fingerprint, gc.get_threshold()
+    gc.callbacks.append(lambda phase, _: None)
+    gc.set_threshold(20)
+    try:
+        assert (recipe(net).network.fingerprint, gc.isenabled()) == (undisturbed, True)
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.pop()
+
+
+def test_a_module_may_read_its_inputs_as_codes():
+    class Embedded(nn.Module):
+        def __init__(self, classes):
+            super().__init__()
+            self.codes = nn.Embedding(5, classes)
+
+        def forward(self, x):
+            return self.codes(x.long().flatten(1)).mean(1)
+
+    assert recipe(Embedded).parameters == 50
+
+
+def test_the_recorded_dropout_is_the_one_that_trains():
+    def net(inputs, classes, dropout=0.3):
+        return nn.Sequential(nn.Flatten(), nn.Dropout(dropout), nn.Linear(inputs, classes))
+
+    found = [recipe(net), recipe(net, dropout=0), recipe(functools.partial(net, dropout=0.1))]
+    assert [(each.dropout, each.network.build()[1].p) for each in found] == [(0.3, 0.3), (0, 0), (0.1, 0.1)]
+    assert len({each.network.fingerprint for each in found}) == 1
+
+
+def test_code_from_another_folder_travels_and_code_that_cannot_stays_here(workspace, sweep_file, cli):
+    Path("lib").mkdir()
+    Path("lib/blocks.py").write_text(NETS)
+    Path("nets.py").write_text("import sys\nsys.path.append('lib')\nfrom blocks import Net\n")
+    sent = cloudpickle.dumps(recipe("nets.py:Net").network.build)
+    assert ("blocks" in sys.modules, isinstance(cloudpickle.loads(sent)(), nn.Module)) == (False, True)
+    Path("nets.py").write_text(NETS + "    import threading\n    lock = threading.Lock()\n")
+    done = cli("sweep", sweep_file(train={"model": "nets.py:Net", "batch_size": 1}), "--workers", 2)
+    assert (done.status, "Use --workers 1" in done.err, Path("mlflow.db").exists()) == (2, True, False)
+    done = cli("sweep", "sweep.yaml")
+    assert (done.status, "failed in training (ValueError: Expected more than 1 value" in done.err) == (1, True)
+
+
+class Binary(nn.Module):
+    def __init__(self, last=None):
+        super().__init__()
+        self.first, self.second, self.act, self.last = nn.Linear(192, 8), nn.Linear(8, 1), nn.Sigmoid(), last
+
+    def forward(self, x):
+        z = self.second(self.act(self.first(x)))
+        return self.last(z) if self.last else z
+
+
+def test_a_sigmoid_is_refused_only_at_the_output():
+    assert fit_network(Architecture("net", own=Binary), 192, None, 2, 0).parameters == 1553
+    for last, message in {lambda z: z.sigmoid().squeeze(1): "probabilities", lambda z: (z, z): "a tuple"}.items():
+        with pytest.raises(InputError, match=message):
+            fit_network(Architecture("net", own=functools.partial(Binary, last)), 192, None, 2, 0)
+
+
+def test_an_instance_is_drawn_afresh_for_each_member_and_left_alone():
+    mine = nn.Sequential(nn.Flatten(), nn.Linear(192, 10))
+    before, build = mine[1].weight.clone(), recipe(mine).network.build
+    assert not torch.equal(build()[1].weight, build()[1].weight)
+    assert torch.equal(mine[1].weight, before)
+
+
+def test_a_resnet_takes_the_datas_channels_and_classes():
+    assert recipe("ResNet-18").parameters == 11_181_642
+    assert recipe("resnet18", shape=(1, 12, 16)).network.build().conv1.in_channels == 1
+
+
+def test_adamw_equals_torchs():
+    random, member = np.random.default_rng(0), Member(1, np.arange(40))
+    x, y = random.normal(size=(40, 6)).astype(np.float32), random.integers(3, size=40)
+    adamw = Recipe((6, 8, 3), 0.01, weight_decay=0.1, epochs=2, batch_size=16, optimizer="adamw")
+    model = build_mlp(adamw.widths)
+    model.load_state_dict(state_dict([tuple(map(torch.from_numpy, layer)) for layer in member.start(adamw)]))
+    optimiser, orders = torch.optim.AdamW(model.parameters(), 0.01, weight_decay=0.1), member.orders()
+    for rows in (rows for _ in range(2) for rows in torch.from_numpy(next(orders)).split(16)):
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(model(torch.from_numpy(x)[rows]), torch.from_numpy(y)[rows]).backward()
+        optimiser.step()
+    torch.testing.assert_close(train_plain(adamw, member, x, y, CPU).state, model.state_dict())
+
+
+def test_dropout_acts_in_training_only_and_repeats():
+    x, y, member = np.ones((40, 6), np.float32), np.arange(40) % 3, Member(1, np.arange(40))
+    none, once, again = (
+        train_plain(Recipe((6, 8, 3), 0.01, epochs=1, dropout=share), member, x, y, CPU).logits
+        for share in (0, 0.5, 0.5)
+    )
+    assert (np.array_equal(once, again), np.allclose(once, none), np.allclose(once, once[0])) == (True, False, True)
+
+
+SHARED = nn.Sequential(nn.Flatten(), nn.Linear(192, 10))
+
+
+@pytest.mark.parametrize(
+    ("model", "settings", "message"),
+    [
+        ("cnn", {"shape": None}, "it needs images"),
+        ("resnet18", {"dropout": 0.1}, "has no `dropout`"),
+        ("absent.py:Net", {}, "there is no file"),
+        ("torch.nn:Lineer", {}, "cannot import it"),
+        ("torch.nn:Linear(open('x'))", {}, "keywords with plain values"),
+        ("transformer", {}, "write mlp-DEPTHxWIDTH"),
+        (functools.partial(nn.Linear, out_features=7), {}, "7 outputs for 10 classes"),
+        (nn.Sequential(*SHARED, nn.Softmax(1)), {}, "gives probabilities"),
+        (lambda: SHARED, {}, "the same module each time"),
+    ],
+)
+def test_a_model_that_cannot_be_used_is_refused_with_the_cause(model, settings, message):
+    with pytest.raises(InputError, match=message):
+        recipe(model, **settings)
