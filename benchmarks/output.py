@@ -5,16 +5,17 @@ from pathlib import Path
 
 import torch
 
-from eigenleak.training.hardware import available_devices, describe, native_precision
+from eigenleak.training.devices import describe
+from eigenleak.training.hardware import Hardware
 
 
 def print_machine() -> None:
-    devices, info = available_devices(), Path("/proc/cpuinfo")
+    hardware, info = Hardware.local(), Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     processor = next((line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.machine())
     print(
-        f"{processor}; {len(devices)} x {describe(devices[0])}; precision auto = {native_precision(devices[0])}; "
-        f"torch {torch.__version__}"
+        f"{processor}; {len(hardware.devices)} x {describe(hardware.devices[0])}; "
+        f"precision auto = {hardware.precision}; torch {torch.__version__}"
     )
 
 

@@ -10,21 +10,24 @@ from eigenleak.leakage.membership import member_rows, member_seed
 from eigenleak.leakage.scoring import score_cohort
 from eigenleak.leakage.signals import Signals, own_metrics
 from eigenleak.spectra.metrics import Spectra
-from eigenleak.training.cohort import train_cohort
-from eigenleak.training.engine import Engine
-from eigenleak.training.hardware import available_devices
-from eigenleak.training.recipe import Member, Recipe
+from eigenleak.training.engines import learner_for
+from eigenleak.training.hardware import Hardware
+from eigenleak.training.learner import Examples, Member
+from eigenleak.training.network import weight_matrices
+from eigenleak.training.recipe import Recipe
 
 
 def cohort(precision: str) -> pd.DataFrame:
     data = prepare(read_digits(), label_noise=0.1)
     members = [Member(member_seed(0, at), member_rows(0, at, data.members, len(data.labels))) for at in range(33)]
-    recipe = Recipe((64, 64, 64, 10), 0.01, 5e-4, epochs=40, precision=precision)
-    engine = Engine(recipe, data.features, data.labels, available_devices())
-    trained = [one for chunk in train_cohort(engine, members) for one in chunk]
-    signals = [Signals.from_logits(one.logits, data.labels, m.rows) for one, m in zip(trained, members, strict=True)]
+    recipe = Recipe((64, 64, 64, 10), weight_decay=5e-4, epochs=40, precision=precision)
+    hardware, examples = Hardware.local(), Examples(data.features, data.labels)
+    trained = list(learner_for(recipe, hardware).train(members, examples, hardware, lambda _: None))
+    signals = [
+        Signals.from_logits(one.outputs.values, data.labels, m.rows) for one, m in zip(trained, members, strict=True)
+    ]
     return pd.DataFrame(
-        own_metrics(own) | leakage.metrics | Spectra.of(one.matrices).summary()
+        own_metrics(own) | leakage.metrics | Spectra.of(weight_matrices(one.state)).summary()
         for one, own, leakage in zip(trained, signals, score_cohort(Signals.stack(signals))[0], strict=True)
     )
 

@@ -41,16 +41,19 @@ def growth(folder: Path) -> None:
 
 def largest_cohort() -> None:
     """Two steps of all 65 members, with the whole pool in memory; the final logits are taken on a part of it."""
-    from eigenleak.training.cohort import train_cohort
-    from eigenleak.training.engine import Engine
-    from eigenleak.training.hardware import available_devices, native_precision
-    from eigenleak.training.recipe import Member, Recipe
+    from eigenleak.training.engines import learner_for
+    from eigenleak.training.hardware import Hardware
+    from eigenleak.training.learner import Examples, Member
+    from eigenleak.training.recipe import Recipe
 
-    random, devices = np.random.default_rng(0), available_devices()
+    random, hardware = np.random.default_rng(0), Hardware.local()
     features, labels = random.random((60_000, 3072), np.float32), random.integers(10, size=60_000)
-    recipe = Recipe((3072, *[4096] * 4, 10), 0.001, epochs=1, precision=native_precision(devices[0]))
+    recipe = Recipe((3072, *[4096] * 4, 10), learning_rate=0.001, epochs=1, precision=hardware.precision)
     members = [Member(seed, np.arange(64)) for seed in range(65)]
-    print(sum(map(len, train_cohort(Engine(recipe, features[:64], labels[:64], devices), members))))
+    trained = learner_for(recipe, hardware).train(
+        members, Examples(features[:64], labels[:64]), hardware, lambda _: None
+    )
+    print(sum(1 for _ in trained))
 
 
 def memory(folder: Path) -> None:

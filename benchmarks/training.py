@@ -13,11 +13,12 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from benchmarks import peers
 from benchmarks.output import print_header, print_machine, print_row
-from eigenleak.training.cohort import train_cohort
-from eigenleak.training.engine import Engine
-from eigenleak.training.hardware import available_devices, native_precision, worker_pool
+from eigenleak.training.devices import worker_pool
+from eigenleak.training.engines import learner_for
+from eigenleak.training.hardware import Hardware
+from eigenleak.training.learner import Examples, Member
 from eigenleak.training.plain import PlainModule
-from eigenleak.training.recipe import Member, Recipe
+from eigenleak.training.recipe import Recipe
 from eigenleak.training.trainer import fit
 
 SHAPES = [(180, 2, 128), (180, 3, 512), (180, 2, 1024), (3072, 3, 512), (3072, 2, 2048)]
@@ -35,7 +36,8 @@ PAPER = [
     (8, 1024),
 ]
 ROWS, COHORT = 4096, 65
-DEVICES = available_devices()
+HARDWARE = Hardware.local()
+DEVICES = [torch.device(name) for name in HARDWARE.devices]
 ON_GPU = DEVICES[0].type == "cuda"
 
 
@@ -73,13 +75,16 @@ def loop(steps: Iterator[int]) -> Callable[[Stopwatch], object]:
 
 def problem(inputs: int, depth: int, width: int, precision: str) -> tuple[Recipe, np.ndarray, np.ndarray]:
     random = np.random.default_rng(0)
-    recipe = Recipe((inputs, *[width] * depth, 10), 0.001, 5e-4, epochs=10_000, precision=precision)
+    recipe = Recipe(
+        (inputs, *[width] * depth, 10), learning_rate=0.001, weight_decay=5e-4, epochs=10_000, precision=precision
+    )
     return recipe, random.standard_normal((ROWS, inputs), np.float32), random.integers(10, size=ROWS)
 
 
 def ours(recipe: Recipe, x: np.ndarray, y: np.ndarray) -> Callable[[Stopwatch], object]:
-    engine, members = Engine(recipe, x, y, DEVICES), [Member(seed, np.arange(ROWS)) for seed in range(COHORT)]
-    return lambda stopwatch: next(train_cohort(engine, members, lambda rows: stopwatch.tick(rows / peers.BATCH)))
+    learner, members = learner_for(recipe, HARDWARE), [Member(seed, np.arange(ROWS)) for seed in range(COHORT)]
+    steps = recipe.epochs * ROWS / peers.BATCH
+    return lambda watch: next(learner.train(members, Examples(x, y), HARDWARE, lambda done: watch.tick(done * steps)))
 
 
 def lightning(recipe: Recipe, x: torch.Tensor, y: torch.Tensor) -> Callable[[Stopwatch], object]:
@@ -135,7 +140,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.6, help="for each timing")
     parser.add_argument("--rounds", type=int, default=3, help="timings of each kind; the median is shown")
     parser.add_argument("--project", action="store_true", help="also project both of the paper's sweeps")
-    options, precision = parser.parse_args(), native_precision(DEVICES[0])
+    options, precision = parser.parse_args(), HARDWARE.precision
     print_machine()
     peak = peak_flops(precision)
     print(f"Matrix-product peak: {peak / 1e9:,.0f} GFLOP/s. Times are milliseconds for one step of one model.")

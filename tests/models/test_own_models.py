@@ -13,18 +13,20 @@ import torch
 from torch import nn
 
 import eigenleak
-from eigenleak.cohorts.plan import recipe_for
 from eigenleak.config.loading import load
-from eigenleak.config.model import Architecture
 from eigenleak.config.sweep import Settings
 from eigenleak.errors import InputError
-from eigenleak.models.networks import fit_network
+from eigenleak.models.architecture import Architecture
+from eigenleak.models.networks import fit_network, network_learner
+from eigenleak.training.draws import epoch_orders, starting_layers
 from eigenleak.training.hardware import Hardware
+from eigenleak.training.learner import Examples, Member
 from eigenleak.training.network import build_mlp, state_dict
-from eigenleak.training.plain import train_plain
-from eigenleak.training.recipe import Member, Recipe
+from eigenleak.training.plain import PlainLearner
+from eigenleak.training.recipe import Recipe
+from eigenleak.training.task import Classification
 
-CPU = torch.device("cpu")
+CPU = Hardware(("cpu",))
 NETS = """
 from torch import nn
 
@@ -39,7 +41,11 @@ class Net(nn.Module):
 
 
 def recipe(model, shape=(3, 8, 8), **settings):
-    return recipe_for(load({"model": model, **settings}, Settings), 192, shape, 10, Hardware.of([CPU]))
+    return network_learner(load({"model": model, **settings}, Settings), 192, shape, Classification(10), CPU).recipe
+
+
+def train_plain(recipe, member, x, y):
+    return next(PlainLearner(recipe).train([member], Examples(x, y), CPU, lambda _: None))
 
 
 def test_every_kind_of_model_gets_the_same_measurements(workspace, sweep_file):
@@ -152,22 +158,23 @@ def test_a_resnet_takes_the_datas_channels_and_classes():
 def test_adamw_equals_torchs():
     random, member = np.random.default_rng(0), Member(1, np.arange(40))
     x, y = random.normal(size=(40, 6)).astype(np.float32), random.integers(3, size=40)
-    adamw = Recipe((6, 8, 3), 0.01, weight_decay=0.1, epochs=2, batch_size=16, optimizer="adamw")
+    adamw = Recipe((6, 8, 3), weight_decay=0.1, epochs=2, batch_size=16, optimizer="adamw")
     model = build_mlp(adamw.widths)
-    model.load_state_dict(state_dict([tuple(map(torch.from_numpy, layer)) for layer in member.start(adamw)]))
-    optimiser, orders = torch.optim.AdamW(model.parameters(), 0.01, weight_decay=0.1), member.orders()
+    model.load_state_dict(
+        state_dict([tuple(map(torch.from_numpy, layer)) for layer in starting_layers(member.seed, adamw)])
+    )
+    optimiser, orders = torch.optim.AdamW(model.parameters(), 0.01, weight_decay=0.1), epoch_orders(member)
     for rows in (rows for _ in range(2) for rows in torch.from_numpy(next(orders)).split(16)):
         optimiser.zero_grad()
         nn.functional.cross_entropy(model(torch.from_numpy(x)[rows]), torch.from_numpy(y)[rows]).backward()
         optimiser.step()
-    torch.testing.assert_close(train_plain(adamw, member, x, y, CPU).state, model.state_dict())
+    torch.testing.assert_close(train_plain(adamw, member, x, y).state, model.state_dict())
 
 
 def test_dropout_acts_in_training_only_and_repeats():
     x, y, member = np.ones((40, 6), np.float32), np.arange(40) % 3, Member(1, np.arange(40))
     none, once, again = (
-        train_plain(Recipe((6, 8, 3), 0.01, epochs=1, dropout=share), member, x, y, CPU).logits
-        for share in (0, 0.5, 0.5)
+        train_plain(Recipe((6, 8, 3), epochs=1, dropout=share), member, x, y).outputs.values for share in (0, 0.5, 0.5)
     )
     assert (np.array_equal(once, again), np.allclose(once, none), np.allclose(once, once[0])) == (True, False, True)
 

@@ -24,10 +24,12 @@ from eigenleak.leakage.signals import Signals, own_metrics
 from eigenleak.screening.outputs import read_outputs
 from eigenleak.spectra.metrics import Spectra
 from eigenleak.spectra.norms import weight_metrics
-from eigenleak.training.cohort import train_cohort
-from eigenleak.training.engine import Engine
-from eigenleak.training.network import state_dict
-from eigenleak.training.recipe import Member, Recipe
+from eigenleak.training.draws import starting_layers
+from eigenleak.training.hardware import Hardware
+from eigenleak.training.learner import Examples, Member
+from eigenleak.training.network import state_dict, weight_matrices
+from eigenleak.training.recipe import Recipe
+from eigenleak.training.stacked import KernelLearner
 
 POLICY = "{fpr: 0.01, limit: 0.16}"
 FIGURE = "robust_tpr_at_fpr_0.01"
@@ -42,12 +44,14 @@ def cohort(data, width, epochs, decay):
     """Its rows of a runs table, and its target."""
     recipe = Recipe((64, width, width, 10), weight_decay=decay, epochs=epochs)
     members = [Member(member_seed(0, i), member_rows(0, i, data.members, len(data.labels))) for i in range(17)]
-    engine = Engine(recipe, data.features, data.labels, [torch.device("cpu")])
-    trained = [one for chunk in train_cohort(engine, members) for one in chunk]
-    signals = [Signals.from_logits(t.logits, data.labels, m.rows) for t, m in zip(trained, members, strict=True)]
+    examples = Examples(data.features, data.labels)
+    trained = list(KernelLearner(recipe).train(members, examples, Hardware.cpu(), lambda _: None))
+    signals = [
+        Signals.from_logits(t.outputs.values, data.labels, m.rows) for t, m in zip(trained, members, strict=True)
+    ]
     rows = []
     for one, own, leakage in zip(trained, signals, score_cohort(Signals.stack(signals))[0], strict=True):
-        weights = list(one.matrices.values())
+        weights = list(weight_matrices(one.state).values())
         rows.append(weight_metrics(weights, Spectra.of(dict(enumerate(weights)))) | own_metrics(own) | leakage.metrics)
     shared = dict(cohort=f"{width} {epochs} {decay}", model=f"mlp-2x{width}", depth=2, width=width, shadows=16)
     shared |= dict(parameters=recipe.parameters, members=data.members, non_members=len(data.labels) - data.members)
@@ -75,7 +79,7 @@ def queue(tmp_path_factory, data, runs):
         assert (table[FIGURE][0] > 0.16) == (name == "leaky")
         torch.save(target.state, folder / f"{name}.pt")
         for side, rows in (("train", slice(data.members)), ("test", slice(data.members, None))):
-            np.savez(folder / f"{name}-{side}.npz", logits=target.logits[rows], labels=data.labels[rows])
+            np.savez(folder / f"{name}-{side}.npz", logits=target.outputs.values[rows], labels=data.labels[rows])
     return folder
 
 
@@ -206,7 +210,7 @@ def test_refused_evidence_never_lowers_a_verdict(screen, measured):
 
 def test_a_stray_tensor_an_untrained_network_or_a_dead_layer_is_never_lower_priority(screen):
     tight = torch.load("tight.pt")
-    start = Member(0, np.arange(1)).start(Recipe((64, 56, 56, 10)))
+    start = starting_layers(0, Recipe((64, 56, 56, 10)))
     cases = {
         "may hold training rows": tight | {"rows": torch.ones(5, 64)},
         "untrained": state_dict([(torch.tensor(weight), torch.tensor(bias)) for weight, bias in start]),

@@ -20,7 +20,7 @@ import eigenleak
 from eigenleak.cohorts import members
 from eigenleak.data.dataset import prepare
 from eigenleak.data.public import read_digits
-from eigenleak.training.recipe import Member
+from eigenleak.training.draws import starting_layers
 
 ATTACKED = [f"{attack}_{f}" for attack in ("lira", "robust") for f in ("auc", "tpr_at_fpr_0.001", "tpr_at_fpr_0.01")]
 SPECTRAL = ["ww_alpha", "ww_log_alpha_norm", "ww_log_spectral_norm", "ww_stable_rank"]
@@ -137,12 +137,12 @@ def test_a_diverged_cohort_fails_and_never_reads_as_low_risk(store, sweep_file, 
 
 
 def test_one_nan_shadow_is_left_out_and_the_others_are_untouched(store, sweep_file, monkeypatch):
-    start, doomed = Member.start, members.member_seed(0, 2)
+    doomed = members.member_seed(0, 2)
 
-    def poisoned(self, recipe):
-        return [(weight * (np.nan if self.seed == doomed else 1), bias) for weight, bias in start(self, recipe)]
+    def poisoned(seed, recipe):
+        return [(weight * (np.nan if seed == doomed else 1), bias) for weight, bias in starting_layers(seed, recipe)]
 
-    monkeypatch.setattr(Member, "start", poisoned)
+    monkeypatch.setattr("eigenleak.training.kernel.starting_layers", poisoned)
     result = eigenleak.run_sweep(sweep_file(name="poisoned", crosscheck=True))
     assert (result.diverged, result.failed_cohorts) == (1, 0)
     table = eigenleak.load_runs("poisoned")

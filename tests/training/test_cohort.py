@@ -1,23 +1,24 @@
 """The stacked engines against the plain module."""
 
 import gc
-import weakref
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
-from eigenleak.training import engine as engines
 from eigenleak.training import kernel
-from eigenleak.training.cohort import train_cohort
-from eigenleak.training.engine import Engine
-from eigenleak.training.hardware import native_precision
-from eigenleak.training.plain import train_plain
-from eigenleak.training.recipe import Member, Recipe
+from eigenleak.training import stacked as engines
+from eigenleak.training.draws import starting_layers
+from eigenleak.training.engines import learner_for
+from eigenleak.training.hardware import Hardware
+from eigenleak.training.learner import Examples, Member
+from eigenleak.training.network import weight_matrices
+from eigenleak.training.plain import PlainLearner
+from eigenleak.training.recipe import Recipe
 from eigenleak.training.stack import TorchStack
 
-CPU = torch.device("cpu")
+ONE_CORE, TWO_CORES = Hardware(("cpu",)), Hardware(("cpu", "cpu"))
 RECIPE = Recipe((37, 70, 13, 3), learning_rate=0.02, weight_decay=5e-3, epochs=2)
 
 
@@ -28,22 +29,25 @@ def problem(recipe, members=3, rows=301):
     return features, labels, [Member(seed, random.permutation(len(labels))[:rows]) for seed in range(members)]
 
 
-def train(recipe, features, labels, members, devices=(CPU, CPU)):
-    return [one for chunk in train_cohort(Engine(recipe, features, labels, list(devices)), members) for one in chunk]
+def train(recipe, features, labels, members, hardware=TWO_CORES):
+    return list(learner_for(recipe, hardware).train(members, Examples(features, labels), hardware, lambda _: None))
 
 
 def assert_equals_plain(trained, recipe, member, features, labels, tolerance=2e-5):
-    plain = train_plain(replace(recipe, precision="float32"), member, features, labels, CPU)
+    (plain,) = PlainLearner(recipe).train([member], Examples(features, labels), ONE_CORE, lambda _: None)
     torch.testing.assert_close(trained.state, dict(plain.state), atol=tolerance, rtol=0)
     np.testing.assert_allclose(trained.losses, plain.losses, atol=tolerance)
-    np.testing.assert_allclose(trained.logits, plain.logits, atol=30 * tolerance)
+    np.testing.assert_allclose(trained.outputs.values, plain.outputs.values, atol=30 * tolerance)
 
 
 def assert_moves_like_float32(trained, recipe, member, features, labels):
     """Rounding flips a few ReLUs, so compare each layer's whole movement rather than single weights."""
     (exact,) = train(replace(recipe, precision="float32"), features, labels, [member])
     for found, wanted, (start, _) in zip(
-        trained.matrices.values(), exact.matrices.values(), member.start(recipe), strict=True
+        weight_matrices(trained.state).values(),
+        weight_matrices(exact.state).values(),
+        starting_layers(member.seed, recipe),
+        strict=True,
     ):
         assert 0 < (found.cpu() - wanted).norm() < 0.15 * np.linalg.norm(wanted.numpy() - start)
 
@@ -74,8 +78,8 @@ def test_a_stacked_member_equals_torch_sgd(engine, recipe):
 def test_an_epoch_cut_into_several_lightning_steps_gives_the_same_weights(engine, monkeypatch):
     features, labels, members = problem(RECIPE)
     whole = train(RECIPE, features, labels, members)
-    monkeypatch.setattr("eigenleak.training.cohort._FLOPS_PER_STEP", 1)
-    np.testing.assert_array_equal(train(RECIPE, features, labels, members)[0].logits, whole[0].logits)
+    monkeypatch.setattr("eigenleak.training.stacked._FLOPS_PER_STEP", 1)
+    np.testing.assert_array_equal(train(RECIPE, features, labels, members)[0].outputs.values, whole[0].outputs.values)
 
 
 @pytest.mark.parametrize("precision", ["float32", "bf16"])
@@ -83,27 +87,32 @@ def test_a_member_is_the_same_alone_in_company_and_in_chunks(engine, precision, 
     recipe = replace(RECIPE, precision=precision, epochs=1)
     features, labels, members = problem(recipe, members=5)
     together = train(recipe, features, labels, members)
-    (alone,) = train(recipe, features, labels, members[3:4], [CPU])
+    (alone,) = train(recipe, features, labels, members[3:4], ONE_CORE)
     # A library may pick another product for another stack size, which changes the rounding.
     rounding = 0 if engines.load_kernel(precision) else 0.1 if precision == "bf16" else 1e-4
-    np.testing.assert_allclose(alone.logits, together[3].logits, atol=rounding, rtol=0)
+    np.testing.assert_allclose(alone.outputs.values, together[3].outputs.values, atol=rounding, rtol=0)
 
-    small = Engine(recipe, features, labels, [CPU])
-    room = 2 * engines.bytes_per_member(recipe, len(labels))
-    monkeypatch.setattr("eigenleak.training.hardware.memory_budget", lambda _: room)
-    chunks = list(train_cohort(small, members))
-    assert [len(chunk) for chunk in chunks] == [2, 2, 1]
-    np.testing.assert_allclose(chunks[1][1].logits, together[3].logits, atol=rounding, rtol=0)
+    learner = learner_for(recipe, ONE_CORE)
+    small = replace(ONE_CORE, memory=2 * learner.cost(301, len(labels), 5, ONE_CORE).memory)
+    assert learner.cost(301, len(labels), 5, small).chunk == 2
+    in_chunks = train(recipe, features, labels, members, small)
+    np.testing.assert_allclose(in_chunks[3].outputs.values, together[3].outputs.values, atol=rounding, rtol=0)
+
+
+def test_members_may_have_different_numbers_of_rows(engine):
+    features, labels, _ = problem(RECIPE)
+    members = [Member(seed, np.arange(rows)) for seed, rows in enumerate([300, 64, 300, 257])]
+    for member, trained in zip(members, train(RECIPE, features, labels, members), strict=True):
+        assert_equals_plain(trained, RECIPE, member, features, labels)
 
 
 def test_a_chunks_memory_is_freed_without_the_garbage_collector(engine):
     features, labels, members = problem(RECIPE)
-    made, alive = Engine(RECIPE, features, labels, [CPU]), weakref.WeakSet()
-    make = made.stack
-    made.stack = lambda *given: (alive.add(stack := make(*given)), stack)[1]
+    gc.collect()
     gc.disable()
     try:
-        assert [len(alive) for _ in train_cohort(made, members)] == [0]
+        train(RECIPE, features, labels, members)
+        assert not [each for each in gc.get_objects() if type(each) in (TorchStack, kernel.KernelStack)]
     finally:
         gc.enable()
 
@@ -116,7 +125,7 @@ def test_a_nan_member_is_marked_and_harms_no_other(engine):
     poisoned = train(RECIPE, features, labels, members)
     assert np.isnan(poisoned[1].losses).all()
     for index in (0, 2):
-        np.testing.assert_array_equal(poisoned[index].logits[1:], healthy[index].logits[1:])
+        np.testing.assert_array_equal(poisoned[index].outputs.values[1:], healthy[index].outputs.values[1:])
     assert poisoned[1].diverged
     assert not healthy[1].diverged
 
@@ -130,7 +139,7 @@ def test_bf16_keeps_float32_master_weights_close_to_float32_training(engine):
     recipe = replace(RECIPE, precision="bf16")
     features, labels, members = problem(recipe)
     trained = train(recipe, features, labels, members)[0]
-    weight = trained.matrices["0"]
+    weight = weight_matrices(trained.state)["0"]
     assert weight.dtype == torch.float32
     assert (weight != weight.bfloat16()).float().mean() > 0.9
     assert_moves_like_float32(trained, recipe, members[0], features, labels)
@@ -161,14 +170,14 @@ def test_windowed_updates_equal_direct_ones(dtype, tolerance, decay):
 
 
 def test_the_start_is_kaiming_uniform_with_zero_biases():
-    ((weight, bias),) = Member(0, np.arange(1)).start(Recipe((600, 400)))
+    ((weight, bias),) = starting_layers(0, Recipe((600, 400)))
     assert np.abs(weight).max() == pytest.approx(0.1, rel=1e-3)
     assert weight.var() == pytest.approx(2 / 600, rel=0.01)
     assert not bias.any()
 
 
 def test_the_pytorch_start_has_the_bounds_of_a_new_linear_layer():
-    ((weight, bias),) = Member(0, np.arange(1)).start(Recipe((600, 400), init="pytorch"))
+    ((weight, bias),) = starting_layers(0, Recipe((600, 400), init="pytorch"))
     theirs = torch.nn.Linear(600, 400).weight.abs().max().item()
     assert [np.abs(weight).max(), np.abs(bias).max()] == pytest.approx([theirs] * 2, rel=0.02)
 
@@ -176,12 +185,5 @@ def test_the_pytorch_start_has_the_bounds_of_a_new_linear_layer():
 def test_without_a_compiler_the_torch_engine_is_chosen(monkeypatch, caplog):
     monkeypatch.setenv("CC", "no-such-compiler")
     monkeypatch.setattr(engines, "load_kernel", kernel.load_kernel.__wrapped__)
-    assert Engine(RECIPE, *problem(RECIPE)[:2], [CPU]).name == "torch"
+    assert train(RECIPE, *problem(RECIPE))[0].notes["engine"] == "torch"
     assert "could not be built" in caplog.text
-
-
-@pytest.mark.parametrize(("native", "expected"), [(True, "bf16"), (False, "float32")])
-def test_auto_precision_is_bf16_only_where_it_is_native(monkeypatch, native, expected):
-    assert native_precision(CPU) in ("bf16", "float32")
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
-    assert native_precision(CPU) == expected

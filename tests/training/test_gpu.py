@@ -7,10 +7,12 @@ import numpy as np
 import torch
 
 from eigenleak.spectra.metrics import measure_layer
-from eigenleak.training.cohort import train_cohort
-from eigenleak.training.engine import Engine
-from eigenleak.training.hardware import available_devices
-from eigenleak.training.recipe import Member, Recipe
+from eigenleak.training.draws import starting_layers
+from eigenleak.training.engines import learner_for
+from eigenleak.training.hardware import Hardware
+from eigenleak.training.learner import Examples, Member
+from eigenleak.training.network import weight_matrices
+from eigenleak.training.recipe import Recipe
 
 
 @unittest.skipUnless(torch.cuda.is_available(), "no CUDA device")
@@ -22,24 +24,31 @@ class OnGpu(unittest.TestCase):
         labels = features[:, :3].argmax(1)
         members = [Member(seed, random.permutation(900)[:801]) for seed in range(5)]
 
-        def last(recipe, devices):
-            return list(train_cohort(Engine(recipe, features, labels, devices), members))[-1][-1]
+        def last(recipe, hardware):
+            return list(
+                learner_for(recipe, hardware).train(members, Examples(features, labels), hardware, lambda _: None)
+            )[-1]
 
-        found = last(recipe, available_devices())
-        exact = last(replace(recipe, precision="float32"), [torch.device("cpu")])
+        found = last(recipe, Hardware.local())
+        exact = last(replace(recipe, precision="float32"), Hardware.cpu())
         np.testing.assert_allclose(found.losses, exact.losses, rtol=0.02)
         return [
             float((ours.cpu() - wanted).norm() / np.linalg.norm(wanted.numpy() - start))
             for ours, wanted, (start, _) in zip(
-                found.matrices.values(), exact.matrices.values(), members[-1].start(recipe), strict=True
+                weight_matrices(found.state).values(),
+                weight_matrices(exact.state).values(),
+                starting_layers(members[-1].seed, recipe),
+                strict=True,
             )
         ]
 
     def test_cuda_graphs_in_float32(self):
-        self.assertLess(max(self.relative_errors(Recipe((37, 70, 13, 3), 0.005, 5e-3, epochs=2))), 1e-3)
+        self.assertLess(
+            max(self.relative_errors(Recipe((37, 70, 13, 3), learning_rate=0.005, weight_decay=5e-3, epochs=2))), 1e-3
+        )
 
     def test_windowed_updates_in_bf16(self):
-        recipe = Recipe((37, 512, 512, 3), 0.001, 5e-3, epochs=2, precision="bf16")
+        recipe = Recipe((37, 512, 512, 3), learning_rate=0.001, weight_decay=5e-3, epochs=2, precision="bf16")
         self.assertLess(max(self.relative_errors(recipe)), 0.15)
 
     def test_spectra(self):

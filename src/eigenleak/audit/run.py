@@ -21,7 +21,7 @@ from eigenleak.cohorts.plan import Cohort, digest
 from eigenleak.cohorts.scoring import usable_signals
 from eigenleak.config.audit import AuditConfig
 from eigenleak.config.loading import Source, load
-from eigenleak.config.sweep import TrainConfig
+from eigenleak.config.train import TrainConfig
 from eigenleak.data.pools import Pools
 from eigenleak.data.records import fingerprint
 from eigenleak.execution import Executor, open_executor

@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 
 from eigenleak.audit.weights import read_model
-from eigenleak.cohorts.plan import recipe_for
 from eigenleak.config.audit import AuditConfig
 from eigenleak.config.loading import Source
 from eigenleak.data.dataset import Dataset, check_people
 from eigenleak.data.records import fingerprint
 from eigenleak.data.submitted import read_row_numbers, read_split
 from eigenleak.errors import InputError
+from eigenleak.models.networks import network_learner
 from eigenleak.training.hardware import Hardware
-from eigenleak.training.trained import Trained
+from eigenleak.training.learner import Outputs, Trained
+from eigenleak.training.task import Classification
 
 _ROUNDING = 0.005
 _CAUSES = """Nothing was trained. The likely causes:
@@ -97,7 +97,7 @@ def _without_shared_people(submission: Submission) -> Submission:
         check_people(people, data.members)
     return replace(
         submission,
-        model=replace(submission.model, logits=submission.model.logits[kept]),
+        model=replace(submission.model, outputs=Outputs(submission.model.outputs.values[kept])),
         dataset=replace(data, features=data.features[kept], labels=data.labels[kept], people=people),
         rows=submission.rows[kept],
         shared_rows=int((~kept).sum()),
@@ -106,10 +106,10 @@ def _without_shared_people(submission: Submission) -> Submission:
 
 def read_submission(config: AuditConfig, source: Source) -> Submission:
     dataset, rows, carved, repeating = _dataset(config)
-    sizes = dataset.features.shape[1], dataset.shape, len(dataset.classes)
-    recipe = recipe_for(config.settings, *sizes, Hardware.of([torch.device("cpu")]))
+    sizes = dataset.features.shape[1], dataset.shape, Classification(len(dataset.classes))
+    recipe = network_learner(config.settings, *sizes, Hardware.cpu()).recipe
     model, flags = read_model(config.weights, recipe, dataset.features)
-    _check_accuracies(config, dataset, model.logits)
+    _check_accuracies(config, dataset, model.outputs.values)
     files = {
         "audit": None if isinstance(source, Mapping) else Path(source),
         "weights": config.weights,

@@ -10,10 +10,11 @@ from torch import Tensor
 
 from eigenleak.checkpoints.checkpoint import Checkpoint, read_checkpoint
 from eigenleak.errors import InputError
-from eigenleak.training.hardware import one_thread
+from eigenleak.training.devices import one_thread
+from eigenleak.training.learner import Outputs, Trained
 from eigenleak.training.network import logits, module_logits, seeded, state_dict
+from eigenleak.training.network_learner import has_diverged
 from eigenleak.training.recipe import Network, Recipe
-from eigenleak.training.trained import Trained
 
 
 def _layers(checkpoint: Checkpoint, file: Path, widths: tuple[int, ...]) -> list[tuple[Tensor, Tensor]]:
@@ -61,7 +62,7 @@ def _in_network(file: Path, network: Network, features: np.ndarray) -> tuple[Tra
         raise InputError(f"{file} does not fit `train.model`: {detail}") from error
     with one_thread():
         outputs = module_logits(module, features, network.input_shape)
-    return Trained(module.state_dict(), np.empty(0), outputs), checkpoint.flags
+    return Trained(Outputs(outputs), state=module.state_dict()), checkpoint.flags
 
 
 def read_model(file: Path, recipe: Recipe, features: np.ndarray) -> tuple[Trained, list[str]]:
@@ -70,7 +71,7 @@ def read_model(file: Path, recipe: Recipe, features: np.ndarray) -> tuple[Traine
         model, flags = _in_network(file, recipe.network, features)
     else:
         layers = _layers(checkpoint := read_checkpoint(file), file, recipe.widths)
-        model, flags = Trained(state_dict(layers), np.empty(0), logits(layers, features)), checkpoint.flags
-    if model.diverged:
+        model, flags = Trained(Outputs(logits(layers, features)), state=state_dict(layers)), checkpoint.flags
+    if has_diverged(model.state, model.losses, model.outputs.values):
         raise InputError(f"{file} gives NaN or infinite outputs. Check that it is the final file.")
     return model, flags

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 import numpy as np
-import torch
 
 from eigenleak.data.dataset import Dataset
 from eigenleak.data.pools import Draw, Pools
@@ -14,20 +13,18 @@ from eigenleak.errors import EigenleakError
 from eigenleak.leakage.membership import member_rows, member_seed
 from eigenleak.leakage.signals import Signals, own_metrics
 from eigenleak.spectra.metrics import Spectra
-from eigenleak.spectra.norms import weight_metrics
-from eigenleak.training.cohort import train_cohort
-from eigenleak.training.engine import Engine
-from eigenleak.training.hardware import describe, worker_pool
+from eigenleak.training.devices import worker_pool
+from eigenleak.training.hardware import Hardware
+from eigenleak.training.learner import Examples, Member, Progress, Trained
 from eigenleak.training.network import State
-from eigenleak.training.recipe import Member, Recipe
-from eigenleak.training.trained import Progress, Trained
+from eigenleak.training.network_learner import NetworkLearner
 
 _LIBRARIES = ("eigenleak", "torch", "pytorch-lightning", "numpy", "scipy", "mlflow", "weightwatcher", "sacroml")
 
 
 @dataclass(frozen=True)
 class Order:
-    recipe: Recipe
+    learner: NetworkLearner
     draw: Draw
     fingerprint: str
     """Of the pool that the draw must give."""
@@ -69,15 +66,9 @@ def finish(
 ) -> Finished:
     units, measured = np.arange(len(data.labels)) if data.people is None else data.people, None
     if not trained.diverged:
-        signals, spectra = (
-            Signals.from_logits(trained.logits, data.labels, rows, data.people),
-            Spectra.of(trained.matrices),
-        )
-        metrics = own_metrics(signals) | (
-            spectra.summary() | spectra.end_layers()
-            if order.recipe.network
-            else weight_metrics(list(trained.matrices.values()), spectra)
-        )
+        signals = Signals.from_logits(trained.outputs.values, data.labels, rows, data.people)
+        spectra, of_weights = order.learner.weight_metrics(trained.state)
+        metrics = own_metrics(signals) | of_weights
         state = None
         if order.keep_weights or index == 0:  # safetensors takes neither views nor tied weights
             state = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in trained.state.items()}
@@ -86,20 +77,15 @@ def finish(
     return Finished(index, trained.losses.tolist(), inside, int(units.max()) + 1 - inside, tags | _versions(), measured)
 
 
-def train_chunk(order: Order, pools: Pools, devices: list[torch.device], progress: Progress) -> list[Finished]:
+def train_chunk(order: Order, pools: Pools, hardware: Hardware, progress: Progress) -> list[Finished]:
     data = pools[order.draw]
     if data.fingerprint != order.fingerprint:
         raise EigenleakError("A worker prepared the data differently. Install the same NumPy and pandas everywhere.")
-    engine = Engine(order.recipe, data.features, data.labels, devices)
-    tags = {"engine": engine.name, "device": describe(devices[0])}
     members = [member_of(data, order.draw.seed, index) for index in order.indices]
-    finished: list[Finished] = []
+    trained = list(order.learner.train(members, Examples(data.features, data.labels), hardware, progress))
 
-    def measure(trained: Trained, at: int) -> Finished:
-        return finish(order.indices[at], trained, members[at].rows, data, order, tags)
+    def measure(index: int, member: Member, model: Trained) -> Finished:
+        return finish(index, model, member.rows, data, order, dict(model.notes))
 
-    for chunk in train_cohort(engine, members, progress):
-        with worker_pool(len(devices)) as pool:
-            finished += pool.map(measure, chunk, range(len(finished), len(members)))
-        del chunk  # or it would be held through the next one's training
-    return finished
+    with worker_pool(len(hardware.devices)) as pool:
+        return list(pool.map(measure, order.indices, members, trained))

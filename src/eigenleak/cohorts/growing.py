@@ -11,7 +11,7 @@ from eigenleak.execution import Executor
 from eigenleak.execution.jobs import Job
 from eigenleak.leakage.scoring import METHOD_VERSION
 from eigenleak.tracking.cohort import PARENT, CohortRuns, Members, has_diverged, is_trained, scoring_of
-from eigenleak.training.trained import Progress
+from eigenleak.training.learner import Progress
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,11 @@ from eigenleak.spectra.metrics import METRICS
 from eigenleak.tracking import artefacts
 from eigenleak.tracking.cohort import CohortRuns
 from eigenleak.tracking.run import StoredRun
-from eigenleak.training.engine import divide
-from eigenleak.training.network import restore
-from eigenleak.training.trained import Progress
+from eigenleak.training.learner import Progress
 
 
 def order_for(cohort: Cohort, indices: list[int], keep_weights: bool = False) -> Order:
-    return Order(cohort.recipe, draw_of(cohort.settings), cohort.fingerprint, indices, keep_weights)
+    return Order(cohort.learner, draw_of(cohort.settings), cohort.fingerprint, indices, keep_weights)
 
 
 def open_target(runs: CohortRuns, cohort: Cohort) -> StoredRun:
@@ -44,7 +42,7 @@ def store_member(runs: CohortRuns, cohort: Cohort, finished: Finished) -> None:
                 artefacts.write_weights(folder, measured.state)
                 tags["weights"] = "kept"
             if measured.state and index == 0:
-                network = restore(cohort.recipe, measured.state)
+                network = cohort.learner.restore(measured.state)
                 missing |= artefacts.write_model(folder, network, cohort.recipe.input_shape)
                 spectrum_figure(measured.spectra.analysed).savefig(folder / "spectrum.png")
         metrics = measured.metrics
@@ -67,13 +65,13 @@ def train_members(
 ) -> Job[None]:
     """A task is one chunk, so an interruption loses only the chunks in training. A GPU gets all that it can stack."""
     share = math.ceil(len(indices) / (1 if executor.hardware.gpu else executor.workers))
-    size = divide(cohort.recipe, cohort.pool, share, executor.hardware).chunk
-    reported = 0
+    size = cohort.learner.cost(cohort.members, cohort.pool, share, executor.hardware).chunk
+    reported = 0.0
 
-    def report(records: int) -> None:
+    def report(models: float) -> None:
         nonlocal reported
-        reported += records
-        progress(records)
+        reported += models
+        progress(models)
 
     orders = (order_for(cohort, indices[at : at + size], keep_weights) for at in range(0, len(indices), size))
     tasks, done = [executor.train(train_chunk, order, report) for order in orders], 0
@@ -82,5 +80,5 @@ def train_members(
         tasks.remove(task := next(task for task in tasks if task.done()))
         for finished in task.result():
             receive(finished)
-            done += cohort.recipe.epochs * cohort.members
+            done += 1
         report(max(done - reported, 0))

@@ -3,40 +3,26 @@
 import hashlib
 import json
 import logging
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 
 from eigenleak.config.sweep import Settings, StudyConfig, SweepConfig
 from eigenleak.data.pools import Draw, Pools
 from eigenleak.data.summary import summarise
 from eigenleak.errors import InputError
-from eigenleak.models.networks import Shape, fit_network
+from eigenleak.models.networks import network_learner
 from eigenleak.training.hardware import Hardware
+from eigenleak.training.network_learner import NetworkLearner
 from eigenleak.training.recipe import Recipe
+from eigenleak.training.task import Classification
 
 logger = logging.getLogger(__name__)
 
 _TRAINING_VERSION = 1
 """Raise it with any change to the members' rows, starts or batch orders: old shadows must then not be reused."""
-_SHARED = {"learning_rate", "weight_decay", "momentum", "epochs", "batch_size", "optimizer", "dropout"}
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def _changed(recipe: Recipe) -> dict[str, object]:
-    """Defaults stay out of an identity, so that a new setting never orphans the cohorts that users have stored."""
-    changed = {each.name: value for each in fields(recipe) if (value := getattr(recipe, each.name)) != each.default}
-    return changed | ({"network": recipe.network.fingerprint} if recipe.network else {})
-
-
-def recipe_for(settings: Settings, inputs: int, shape: Shape | None, classes: int, hardware: Hardware) -> Recipe:
-    model, shared = settings.model, settings.model_dump(include=_SHARED)
-    precision = hardware.precision if settings.precision == "auto" else settings.precision
-    if model.is_mlp:
-        return Recipe((inputs, *model.hidden, classes), precision=precision, init=settings.init, **shared)
-    network = fit_network(model, inputs, shape, classes, settings.dropout)
-    return Recipe((inputs, *network.hidden, classes), precision=precision, network=network, **shared)
 
 
 def distinct_points(config: SweepConfig, hardware: Hardware) -> list[Settings]:
@@ -55,7 +41,7 @@ class Cohort:
     identity: str
     label: str
     settings: Settings
-    recipe: Recipe
+    learner: NetworkLearner
     members: int
     """Training rows of each model."""
     pool: int
@@ -69,12 +55,13 @@ class Cohort:
     @classmethod
     def of(cls, settings: Settings, pools: Pools, hardware: Hardware, name: str) -> "Cohort":
         data = pools[draw_of(settings)]
-        recipe = recipe_for(settings, data.features.shape[1], data.shape, len(data.classes), hardware)
-        if (needed := 12 * recipe.parameters) > 2 * hardware.memory:
+        task = Classification(len(data.classes))
+        learner = network_learner(settings, data.features.shape[1], data.shape, task, hardware)
+        if (needed := 12 * learner.recipe.parameters) > 2 * hardware.memory:
             raise InputError(
                 f"One {settings.model} needs {needed / 1e9:,.0f} GB, too much for this machine. Shrink `model`."
             )
-        identity = digest(_TRAINING_VERSION, data.fingerprint, _changed(recipe), settings.seed)
+        identity = digest(_TRAINING_VERSION, data.fingerprint, learner.identity, settings.seed)
         lineage = {
             "dataset": data.name,
             "data_origin": data.origin,
@@ -83,7 +70,11 @@ class Cohort:
             "doubt": pools.doubt,
             "class_names": json.dumps(data.classes, ensure_ascii=False),
         }
-        return cls(identity, name, settings, recipe, data.members, len(data.labels), data.fingerprint, lineage)
+        return cls(identity, name, settings, learner, data.members, len(data.labels), data.fingerprint, lineage)
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.learner.recipe
 
     @property
     def tags(self) -> dict[str, str]:
@@ -91,17 +82,7 @@ class Cohort:
 
     @property
     def params(self) -> dict[str, object]:
-        widths = self.recipe.widths
-        return self.settings.model_dump() | {
-            "precision": self.recipe.precision,
-            "init": "pytorch" if self.recipe.network else self.recipe.init,
-            "depth": len(widths) - 2,
-            "width": max(widths[1:-1], default=0),
-            "parameters": self.recipe.parameters,
-            "members": self.members,
-            "features": widths[0],
-            "classes": widths[-1],
-        }
+        return self.settings.model_dump() | self.learner.params | {"members": self.members}
 
 
 def draw_of(settings: Settings) -> Draw:

@@ -2,8 +2,6 @@
 
 import logging
 
-import torch
-
 from eigenleak.cohorts.growing import Wanted
 from eigenleak.cohorts.scoring import attack_cohort
 from eigenleak.execution.inline import Inline
@@ -11,6 +9,7 @@ from eigenleak.execution.jobs import run_jobs
 from eigenleak.reports.progress import Tracker
 from eigenleak.tracking.cohort import CohortRuns, by_cohort
 from eigenleak.tracking.store import open_store
+from eigenleak.training.hardware import Hardware
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +20,7 @@ def rescore_experiment(experiment: str, *, tracking_uri: str | None = None) -> i
         key = store.experiment(experiment)
         store.follow_move()
         cohorts, rescored = list(by_cohort(store.runs(key))), 0
-        executor = Inline(None, [torch.device("cpu")])
+        executor = Inline(None, Hardware.cpu())
         with Tracker(len(cohorts)) as tracker:
             for number, identity in enumerate(cohorts, 1):
                 tracker.begin(f"[{number}/{len(cohorts)}] cohort {identity}")

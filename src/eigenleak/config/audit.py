@@ -8,7 +8,8 @@ from eigenleak.config.dataset import TableSettings
 from eigenleak.config.evidence import Accuracy
 from eigenleak.config.loading import Names, RelativePath, Section, includable
 from eigenleak.config.policy import DEFAULT_POLICY, Policy
-from eigenleak.config.sweep import ExperimentName, Seed, Settings, TrainConfig
+from eigenleak.config.sweep import ExperimentName, Seed, Settings
+from eigenleak.config.train import TrainConfig
 
 
 class AuditData(TableSettings):
@@ -47,9 +48,7 @@ class AuditConfig(Section):
     @model_validator(mode="after")
     def _nothing_is_assumed(self) -> Self:
         """A sweep may lean on the paper's recipe. Shadows of someone else's model may not."""
-        stated: tuple[str, ...] = ("model", "learning_rate", "momentum", "weight_decay", "epochs", "batch_size")
-        stated += ("init",) * bool(self.train.model and self.train.model.is_mlp)
-        needed = [f"train.{key}" for key in stated if key not in self.train.model_fields_set]
+        needed = [f"train.{key}" for key in self.train.unstated()]
         if not self.dataset.refit:
             needed += ["dataset.test"] * (self.dataset.test is None)
             needed += ["declared.test_accuracy"] * (self.declared.test_accuracy is None)

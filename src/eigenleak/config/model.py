@@ -2,11 +2,8 @@
 
 import ast
 import importlib
-import inspect
 import re
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 from unittest.mock import patch
@@ -14,47 +11,11 @@ from unittest.mock import patch
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo
 
 from eigenleak.config.loading import resolve
+from eigenleak.models.architecture import MAX_DEPTH, RESNETS, Architecture, layered
 
-MAX_DEPTH, MAX_WIDTH = 128, 65_536
-RESNETS = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
 _OURS = re.compile(r"(mlp|cnn)-(?:(\d{1,9})[x\u00d7](\d{1,9})|(\d{1,9}(?:-\d{1,9})*))")
 _IMPORT = re.compile(r"(?P<home>[^()]+?)[:.](?P<name>[^\W\d]\w*)\s*(?P<call>\(.*\))?", re.DOTALL)
 _CHOICES = "mlp-DEPTHxWIDTH such as mlp-2x128, mlp-256-64, cnn-2x32, resnet18, or your own as nets.py:Net"
-
-
-@dataclass(frozen=True)
-class Architecture:
-    name: str
-    hidden: tuple[int, ...] = ()
-    """The units of each layer of an `mlp`, or the channels of each block of a `cnn`."""
-    own: Callable[..., Any] | None = None
-    """The user's class, function or module."""
-    arguments: str = "{}"
-    """The literal of a dict of keywords for `own`."""
-    file: Path | None = None
-
-    @property
-    def is_mlp(self) -> bool:
-        return not self.own and self.name.startswith("mlp")
-
-    @property
-    def dropout(self) -> float | None:
-        """The rate that the user's class or function has unless it is told another. None if it takes no rate."""
-        taken = inspect.signature(self.own).parameters.get("dropout") if self.own else None
-        rate = taken and ast.literal_eval(self.arguments).get("dropout", taken.default)
-        if taken and rate in (None, taken.empty):
-            return 0.0
-        return float(rate) if isinstance(rate, int | float) and 0 <= rate < 1 else None
-
-    def __str__(self) -> str:
-        return self.name
-
-
-def layered(family: str, hidden: tuple[int, ...]) -> Architecture:
-    if not (1 <= len(hidden) <= MAX_DEPTH and 1 <= min(hidden) <= max(hidden) <= MAX_WIDTH):
-        raise ValueError(f"write {family}-DEPTHxWIDTH with 1 to {MAX_DEPTH} layers of 1 to {MAX_WIDTH:,} units")
-    sizes = f"{len(hidden)}x{hidden[0]}" if len(set(hidden)) == 1 else "-".join(map(str, hidden))
-    return Architecture(f"{family}-{sizes}", hidden)
 
 
 def _lies_in(module: str, folder: Path) -> bool:

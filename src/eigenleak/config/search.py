@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, create_model, model_validator
 
 from eigenleak.config.loading import Number, Section, as_list, includable, lower_case
-from eigenleak.config.model import MAX_DEPTH, MAX_WIDTH
 from eigenleak.config.policy import DEFAULT_POLICY, Policy
-from eigenleak.config.sweep import MAX_COHORTS, Count, Decay, Fraction, Rate, Share, StudyConfig
+from eigenleak.config.sweep import MAX_COHORTS, Fraction, StudyConfig
+from eigenleak.config.train import value_type
+from eigenleak.models.architecture import MAX_DEPTH, MAX_WIDTH
+from eigenleak.training.settings import SETTINGS
 
 N = TypeVar("N", bound=float)
 Depth = Annotated[int, Field(ge=1, le=MAX_DEPTH)]
@@ -52,19 +54,27 @@ class Dimension(Section, Generic[N]):
         return value in self.values if self.values else self.ends[0] <= value <= self.ends[1]
 
 
-class Space(Section):
-    """What is left out stays as the rest of the file has it."""
+def _searchable() -> dict[str, Any]:
+    """The type of each setting that a search may vary.
 
-    depth: Dimension[Depth] | None = None
-    width: Dimension[Width] | None = None
-    learning_rate: Dimension[Rate] | None = None
-    weight_decay: Dimension[Decay] | None = None
-    momentum: Dimension[Share] | None = None
-    dropout: Dimension[Share] | None = None
-    batch_size: Dimension[Count] | None = None
-    epochs: Dimension[Count] | None = None
-    train_fraction: Dimension[Fraction] | None = None
-    label_noise: Dimension[Noise] | None = None
+    A seeded search draws them in this order. So the released ones keep their places, and new rows come last.
+    """
+    rows = {name: value_type(row) for name, row in SETTINGS.items() if row.rules.searched}
+    released = {
+        name: rows[name] for name in ("learning_rate", "weight_decay", "momentum", "dropout", "batch_size", "epochs")
+    }
+    return {"depth": Depth, "width": Width} | released | {"train_fraction": Fraction, "label_noise": Noise} | rows
+
+
+_Dimensions: Any = create_model(  # type: ignore[call-overload]
+    "_Dimensions",
+    __base__=Section,
+    **{name: (Dimension[kind] | None, None) for name, kind in _searchable().items()},  # type: ignore[valid-type]
+)
+
+
+class Space(_Dimensions):
+    """What is left out stays as the rest of the file has it."""
 
     def dimensions(self) -> dict[str, Dimension[Any]]:
         return {name: dimension for name, dimension in self if dimension is not None}

@@ -2,53 +2,23 @@
 
 import math
 from itertools import product
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from eigenleak.config.dataset import DatasetConfig
-from eigenleak.config.loading import Number, Section, as_list, includable, lower_case
+from eigenleak.config.loading import Number, Section, includable
 from eigenleak.config.model import Model
+from eigenleak.config.train import Axis, TrainAxes, TrainConfig
 
 MAX_COHORTS = 10_000
 
 
-def _precision(value: Any) -> Any:
-    spellings = {"fp32": "float32", "32": "float32", "bfloat16": "bf16", "bf16-mixed": "bf16"}
-    return spellings.get(value.lower(), value.lower()) if isinstance(value, str) else value
-
-
-Rate = Annotated[Number, Field(gt=0, le=1e30)]
-Decay = Annotated[Number, Field(ge=0, le=1e30)]
 Share = Annotated[Number, Field(ge=0, lt=1)]
 Fraction = Annotated[Number, Field(gt=0, le=1)]
-Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
-PrecisionChoice = Annotated[Literal["auto", "float32", "bf16"], BeforeValidator(_precision)]
-InitChoice = Annotated[Literal["kaiming", "pytorch"], BeforeValidator(lower_case)]
-OptimizerChoice = Annotated[Literal["sgd", "adamw"], BeforeValidator(lower_case)]
 Shadows = Annotated[int, Field(ge=2, le=1024)]
 ExperimentName = Annotated[str, Field(min_length=1, max_length=200)]
-T = TypeVar("T")
-Axis = Annotated[tuple[T, ...], BeforeValidator(as_list), Field(min_length=1)]
-
-
-class TrainConfig(Section):
-    """The defaults are the paper's recipe."""
-
-    model: Model | None = None
-    learning_rate: Rate = 0.01
-    weight_decay: Decay = 0.0
-    momentum: Share = 0.9
-    epochs: Count = 100
-    batch_size: Count = 32
-    precision: PrecisionChoice = "auto"
-    init: InitChoice = "kaiming"
-    optimizer: OptimizerChoice = "sgd"
-    dropout: Share = 0.0
-
-    def stated(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.model_fields_set}
 
 
 class Settings(TrainConfig):
@@ -71,22 +41,14 @@ class Settings(TrainConfig):
         return self.model.is_mlp and self.optimizer == "sgd" and not self.dropout
 
 
-class Grid(Section):
-    """The axes that change the data come first, so that each pool is prepared once."""
-
+class _DataAxes(Section):
     seed: Axis[Seed] = ()
     train_fraction: Axis[Fraction] = ()
     label_noise: Axis[Share] = ()
-    model: Axis[Model] = ()
-    learning_rate: Axis[Rate] = ()
-    weight_decay: Axis[Decay] = ()
-    momentum: Axis[Share] = ()
-    epochs: Axis[Count] = ()
-    batch_size: Axis[Count] = ()
-    precision: Axis[PrecisionChoice] = ()
-    init: Axis[InitChoice] = ()
-    optimizer: Axis[OptimizerChoice] = ()
-    dropout: Axis[Share] = ()
+
+
+class Grid(TrainAxes, _DataAxes):
+    """The axes that change the data come first, so that each pool is prepared once."""
 
     def axes(self) -> dict[str, list[Any]]:
         return {name: list(dict.fromkeys(values)) for name, values in self if values}

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from eigenleak.config.sweep import Settings
     from eigenleak.data.pools import Pools
     from eigenleak.training.hardware import Hardware
-    from eigenleak.training.trained import Progress
+    from eigenleak.training.learner import Progress
 
 MAX_WORKERS = 256
 
@@ -38,7 +38,7 @@ class Executor(Protocol):
         """Call `function(*arguments)` on a CPU."""
 
     def train(self, function: Callable[..., Any], order: Any, progress: "Progress") -> Task:
-        """Call `function(order, pools, devices, progress)` with a worker's devices. Only this process can report."""
+        """Call `function(order, pools, hardware, progress)` with a worker's hardware. Only this process can report."""
 
     def wait(self, tasks: Collection[Task]) -> None:
         """Return once one of `tasks` is done."""
@@ -54,7 +54,7 @@ def open_executor(
     """Stacks use every device from one process. Other models take one each, so by default each gets a process."""
     from eigenleak.execution.inline import Inline
     from eigenleak.execution.processes import Processes
-    from eigenleak.training.hardware import available_devices
+    from eigenleak.training.hardware import Hardware
 
     executor: Executor
     if workers is not None and (scheduler or not 1 <= workers <= MAX_WORKERS):
@@ -72,8 +72,8 @@ def open_executor(
             raise InputError('--scheduler needs Dask. Run `pip install "eigenleak[dask]"`.') from error
         executor = Cluster(pools, scheduler)
     else:
-        devices = available_devices()
-        count = workers or (1 if all(point.stackable for point in points) else len(devices))
-        executor = Inline(pools, devices) if count == 1 else Processes(pools, devices, count)
+        hardware = Hardware.local()
+        count = workers or (1 if all(point.stackable for point in points) else len(hardware.devices))
+        executor = Inline(pools, hardware) if count == 1 else Processes(pools, hardware, count)
     with closing(executor):
         yield executor

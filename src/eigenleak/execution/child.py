@@ -21,13 +21,13 @@ def main() -> None:
     threading.Thread(target=_end_with, args=[int(sys.argv[1])], daemon=True).start()
     tasks, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    pools, devices = pickle.load(tasks)
+    pools, hardware = pickle.load(tasks)
     while True:
         task = pickle.load(tasks)
         try:
             function, arguments, trains = pickle.loads(task)
             reply: tuple[object, Exception | None] = (
-                function(*arguments, *(pools, devices, lambda _: None) * trains),
+                function(*arguments, *(pools, hardware, lambda _: None) * trains),
                 None,
             )
         except EigenleakError as error:

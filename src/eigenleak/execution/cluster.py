@@ -22,7 +22,7 @@ from eigenleak.execution import Task
 if TYPE_CHECKING:
     from eigenleak.data.pools import Pools
     from eigenleak.training.hardware import Hardware
-    from eigenleak.training.trained import Progress
+    from eigenleak.training.learner import Progress
 
 logger = logging.getLogger(__name__)
 
@@ -48,26 +48,26 @@ def _abandoned(dask_scheduler: Scheduler) -> list[str]:
 
 
 def _survey() -> "Hardware":
-    from eigenleak.training.hardware import Hardware, available_devices
+    from eigenleak.training.hardware import Hardware
 
-    return Hardware.of(available_devices())
+    return Hardware.local()
 
 
 def _run(shipment: str, task: bytes) -> bytes:
-    from eigenleak.training.hardware import available_devices
+    from eigenleak.training.hardware import Hardware
 
     worker = get_worker()
     key, shipped = worker.get_current_task(), cast(_Shipment, worker.plugins[shipment])
     if shipped.version != (own := version("eigenleak")):
         raise EigenleakError(f"The worker {worker.address} has eigenleak {own}. Install {shipped.version} there.")
 
-    def stop_if_unwanted(_: int) -> None:
+    def stop_if_unwanted(_: float) -> None:
         if worker.state.tasks[key].state == "cancelled":
             raise CancelledError
 
     with _alone:
         function, arguments, trains = pickle.loads(task)
-        site = (shipped.pools, available_devices(), stop_if_unwanted) if trains else ()
+        site = (shipped.pools, Hardware.local(), stop_if_unwanted) if trains else ()
         return pickle.dumps(function(*arguments, *site), pickle.HIGHEST_PROTOCOL)
 
 

@@ -6,12 +6,10 @@ from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from typing import Any
 
-import torch
-
 from eigenleak.data.pools import Pools
 from eigenleak.execution import Task
 from eigenleak.training.hardware import Hardware
-from eigenleak.training.trained import Progress
+from eigenleak.training.learner import Progress
 
 
 class Inline:
@@ -19,8 +17,8 @@ class Inline:
 
     workers = 1
 
-    def __init__(self, pools: Pools | None, devices: list[torch.device]):
-        self.hardware, self._pools, self._devices = Hardware.of(devices), pools, devices
+    def __init__(self, pools: Pools | None, hardware: Hardware):
+        self.hardware, self._pools = hardware, pools
         self._queue: deque[tuple[Future, Callable[[], Any]]] = deque()
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Task:
@@ -28,7 +26,7 @@ class Inline:
         return self._queue[-1][0]
 
     def train(self, function: Callable[..., Any], order: Any, progress: Progress) -> Task:
-        return self.submit(function, order, self._pools, self._devices, progress)
+        return self.submit(function, order, self._pools, self.hardware, progress)
 
     def wait(self, tasks: Collection[Task]) -> None:
         future, call = self._queue.popleft()

@@ -15,25 +15,24 @@ from queue import SimpleQueue
 from typing import Any
 
 import cloudpickle
-import torch
 
 from eigenleak.data.pools import Pools
 from eigenleak.errors import EigenleakError
 from eigenleak.execution import Task
 from eigenleak.training.hardware import Hardware
-from eigenleak.training.trained import Progress
+from eigenleak.training.learner import Progress
 
 logger = logging.getLogger(__name__)
 
 
 class _Child:
-    def __init__(self, pools: Pools, devices: list[torch.device]):
-        settings = {"OMP_NUM_THREADS": str(len(devices)), "PYTHONPATH": os.pathsep.join(sys.path)}
+    def __init__(self, pools: Pools, hardware: Hardware):
+        settings = {"OMP_NUM_THREADS": str(len(hardware.devices)), "PYTHONPATH": os.pathsep.join(sys.path)}
         command = [sys.executable, "-P", "-m", "eigenleak.execution.child", str(os.getpid())]
         self._process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | settings, start_new_session=True
         )
-        self._unsent = [(pools, devices)]
+        self._unsent = [(pools, hardware)]
 
     def call(self, task: bytes) -> Any:
         assert self._process.stdin and self._process.stdout
@@ -61,12 +60,12 @@ class _Child:
 
 
 class Processes:
-    def __init__(self, pools: Pools, devices: list[torch.device], workers: int):
-        if devices[0].type == "cuda" and workers > len(devices):
-            logger.warning("Using %d workers: each needs a GPU of its own.", workers := len(devices))
+    def __init__(self, pools: Pools, hardware: Hardware, workers: int):
+        if hardware.gpu and workers > len(hardware.devices):
+            logger.warning("Using %d workers: each needs a GPU of its own.", workers := len(hardware.devices))
         self.workers, self._pools = workers, pools
-        self._shares = [devices[at::workers] or devices[:1] for at in range(workers)]
-        self.hardware = Hardware.of(self._shares[-1])
+        self._shares = [hardware.share(at, workers) for at in range(workers)]
+        self.hardware = self._shares[-1]
         self._threads = futures.ThreadPoolExecutor(workers)
         self._children: list[_Child] = []
         self._idle: SimpleQueue[_Child] = SimpleQueue()

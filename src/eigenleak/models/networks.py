@@ -15,12 +15,17 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from eigenleak.config.model import Architecture
 from eigenleak.errors import InputError
+from eigenleak.models.architecture import Architecture
 from eigenleak.models.behaviour import behaviour
-from eigenleak.training.hardware import one_thread
+from eigenleak.training.devices import one_thread
+from eigenleak.training.engines import learner_for
+from eigenleak.training.hardware import Hardware
 from eigenleak.training.network import forward, seeded, weight_matrices
-from eigenleak.training.recipe import Network
+from eigenleak.training.network_learner import NetworkLearner
+from eigenleak.training.recipe import Network, Recipe
+from eigenleak.training.settings import SETTINGS
+from eigenleak.training.task import Task
 
 Shape = tuple[int, ...]
 _CPU, _TRIAL_ROWS = torch.device("cpu"), 4
@@ -143,3 +148,26 @@ def fit_network(model: Architecture, inputs: int, shape: Shape | None, classes: 
         except Exception as error:  # the user's code may raise anything
             problems.append(f"with records of shape {list(each)}, {error}")
     raise InputError(f"`model`: {model} cannot be used: {'; '.join(problems if model.own else problems[:1])}.")
+
+
+def network_learner(settings: Any, inputs: int, shape: Shape | None, task: Task, hardware: Hardware) -> NetworkLearner:
+    """The learner of the network that `settings` describe.
+
+    Args:
+        settings: One point of a grid: it has a `model`, and a value for each row of the table of settings.
+        inputs: How many features a record has.
+        shape: A record's own shape, if it is an image.
+        task: What the network predicts.
+        hardware: The weakest worker's. It decides the engine, and what `precision: auto` means.
+
+    Raises:
+        InputError: If the model does not fit the data, or no engine supports the settings.
+    """
+    model, values = settings.model, {name: getattr(settings, name) for name in SETTINGS}
+    if values["precision"] == "auto":
+        values["precision"] = hardware.precision
+    if model.is_mlp:
+        return learner_for(Recipe((inputs, *model.hidden, task.outputs), **values), hardware)
+    del values["init"]  # a module starts its own weights
+    network = fit_network(model, inputs, shape, task.outputs, settings.dropout)
+    return learner_for(Recipe((inputs, *network.hidden, task.outputs), network=network, **values), hardware)

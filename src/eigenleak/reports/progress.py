@@ -59,7 +59,7 @@ class Tracker:
         if self._bar.disable and time.monotonic() - self._spoke > _QUIET_SECONDS:
             self.say(self._label, f"{self._done / self._total:.0%} of all work done")
 
-    def in_units(self, work: float) -> Callable[[int], None]:
+    def in_units(self, work: float) -> Callable[[float], None]:
         return lambda count: self.advance(count * work)
 
     def say(self, label: str, news: str) -> None:

@@ -12,7 +12,7 @@ from eigenleak.containment import contained
 from eigenleak.search.aims import DIRECTIONS, Score
 from eigenleak.search.space import WHOLE, Domain, Point
 from eigenleak.search.trials import Trial
-from eigenleak.training.hardware import one_thread
+from eigenleak.training.devices import one_thread
 
 _RANDOM_FIRST = 5
 _GUIDED_TRIES, _RANDOM_TRIES = 3, 2000

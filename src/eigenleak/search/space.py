@@ -5,15 +5,16 @@ from dataclasses import replace
 from typing import Any
 
 from eigenleak.cohorts.plan import Cohort, label, place_in_series
-from eigenleak.config.model import layered
 from eigenleak.config.search import SearchConfig, Space
 from eigenleak.config.sweep import Settings
 from eigenleak.data.pools import Pools
+from eigenleak.models.architecture import layered
 from eigenleak.training.hardware import Hardware
+from eigenleak.training.settings import SETTINGS
 
 Point = dict[str, Any]
 """A value for each setting that a search could vary."""
-WHOLE = ("depth", "width", "batch_size", "epochs")
+WHOLE = ("depth", "width", *(name for name, row in SETTINGS.items() if row.type is int))
 _SIZES = ("depth", "width")
 
 
@@ -37,7 +38,9 @@ class Domain:
         return [self.fixed | {name: each.ends[end] for name, each in self.dimensions.items()} for end in (0, 1)]
 
     def point_of(self, params: Mapping[str, str]) -> Point:
-        return {name: (int if name in WHOLE else float)(params[name]) for name in self.fixed}
+        """A run that was stored before a setting existed had its default."""
+        given = {name: row.default for name, row in SETTINGS.items()} | dict(params)
+        return {name: (int if name in WHOLE else float)(given[name]) for name in self.fixed}
 
     def settings(self, point: Point) -> Settings:
         model = {"model": layered(self._family, (point["width"],) * point["depth"])} if self._family else {}

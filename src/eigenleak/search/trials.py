@@ -16,6 +16,7 @@ from eigenleak.search.space import Domain, Point
 from eigenleak.tracking.cohort import Members, by_cohort, has_diverged
 from eigenleak.tracking.run import StoredRun
 from eigenleak.training.hardware import Hardware
+from eigenleak.training.settings import SETTINGS
 
 PRUNED = "pruned"
 """The role of the one run that a pruned trial leaves."""
@@ -122,7 +123,8 @@ def read_trials(runs: list[StoredRun], domain: Domain, pools: Pools, hardware: H
     """By identity: those cohorts that the search itself would make from their settings, and so no others' data."""
     pruned = [Trial(domain, run) for run in runs if run.tags.get("role") == PRUNED and run.status == "FINISHED"]
     cohorts = [Trial(domain, members[0], members) for members in by_cohort(runs).values() if 0 in members]
-    described = [trial for trial in pruned + cohorts if trial.target.params.keys() >= domain.fixed.keys()]
+    needed = domain.fixed.keys() - SETTINGS.keys()
+    described = [trial for trial in pruned + cohorts if trial.target.params.keys() >= needed]
     found = {}
     for trial in sorted(described, key=lambda trial: (trial.point["train_fraction"], trial.point["label_noise"])):
         with suppress(InputError, ValueError):  # another model's settings may not suit this one

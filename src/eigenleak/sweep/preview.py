@@ -2,21 +2,21 @@
 
 import logging
 import math
-from dataclasses import replace
 
 import pandas as pd
 
 from eigenleak.cohorts.growing import Wanted
-from eigenleak.cohorts.plan import distinct_points, label, plan_cohorts, read_pools, recipe_for
+from eigenleak.cohorts.plan import distinct_points, label, plan_cohorts, read_pools
 from eigenleak.config.dataset import DatasetConfig
 from eigenleak.config.loading import Source, load
 from eigenleak.config.sweep import SweepConfig
 from eigenleak.data.public import NotDownloadedError
-from eigenleak.sweep.estimate import START_UP, Probe, Work, probe
+from eigenleak.models.networks import network_learner
+from eigenleak.sweep.estimate import Work, estimate_all
 from eigenleak.tracking.cohort import Members, by_cohort
 from eigenleak.tracking.store import NoStoreError, open_store
-from eigenleak.training.hardware import Hardware, available_devices
-from eigenleak.training.recipe import Recipe
+from eigenleak.training.hardware import Hardware
+from eigenleak.training.task import Classification
 
 logger = logging.getLogger(__name__)
 
@@ -48,8 +48,8 @@ def preview_sweep(file: Source, *, tracking_uri: str | None = None) -> pd.DataFr
     The estimates are NaN for an OpenML dataset whose shape is unknown until it is downloaded.
     """
     config = load(file, SweepConfig)
-    devices, wanted = available_devices(), Wanted(config.shadows, config.crosscheck, config.keep_shadow_weights)
-    models, hardware = config.shadows + 1, Hardware.of(devices)
+    wanted = Wanted(config.shadows, config.crosscheck, config.keep_shadow_weights)
+    models, hardware = config.shadows + 1, Hardware.local()
     rows: list[dict[str, object]] = []
     works: dict[int, Work] = {}
     try:
@@ -62,7 +62,7 @@ def preview_sweep(file: Source, *, tracking_uri: str | None = None) -> pd.DataFr
             if shape:
                 members = round(shape[0] * point.train_fraction)
                 works[at] = Work(
-                    recipe_for(point, math.prod(shape[2]), shape[2], 10, hardware),
+                    network_learner(point, math.prod(shape[2]), shape[2], Classification(10), hardware),
                     members,
                     members + shape[1],
                     models,
@@ -72,22 +72,13 @@ def preview_sweep(file: Source, *, tracking_uri: str | None = None) -> pd.DataFr
         stored = _stored(config.name, tracking_uri)
         for at, cohort in enumerate(plan_cohorts(config, pools, hardware)):
             runs = stored.get(cohort.identity, {})
-            work = Work(cohort.recipe, cohort.members, cohort.pool, len(wanted.untrained(runs)), wanted)
+            work = Work(cohort.learner, cohort.members, cohort.pool, len(wanted.untrained(runs)), wanted)
             rows.append({"cohort": cohort.label, "models": max(models, len(runs)), "to_train": work.models})
             if wanted.is_met(runs):
                 rows[at] |= {"seconds": 0.0, "memory_bytes": 0, "disk_bytes": 0}
             else:
                 works[at] = work
 
-    probes: dict[Recipe, Probe] = {}
-    for at, work in works.items():
-        # These settings don't change the speed, and a wild rate would have the probe time NaNs.
-        recipe = replace(work.recipe, learning_rate=1e-3, weight_decay=1e-4, momentum=0.9, epochs=1)
-        seconds = 0 if probes else START_UP
-        if recipe not in probes:
-            probes[recipe] = probe(replace(work, recipe=recipe), devices)
-        found = probes[recipe]
-        seconds += work.records * found.seconds_per_record + work.measuring_seconds
-        seconds += (work.models / len(devices) + 3 * wanted.crosscheck) * found.seconds_of_spectra
-        rows[at] |= {"seconds": seconds, "memory_bytes": found.memory_bytes, "disk_bytes": work.disk_bytes}
+    for at, estimate in zip(works, estimate_all(works.values(), hardware), strict=True):
+        rows[at] |= estimate
     return pd.DataFrame(rows, columns=["cohort", "models", "to_train", "seconds", "memory_bytes", "disk_bytes"])

@@ -44,16 +44,16 @@ def run_cohorts(store: Store, name: str, cohorts: list[Cohort], wanted: Wanted, 
         if wanted.is_met(members := stored[cohort.identity]):
             members[0].log(tags=cohort.tags)
         else:
-            work = Work(cohort.recipe, cohort.members, cohort.pool, len(wanted.untrained(members)), wanted)
-            pending.append((cohort, work.records, *rough_seconds(work, executor.hardware)))
+            work = Work(cohort.learner, cohort.members, cohort.pool, len(wanted.untrained(members)), wanted)
+            pending.append((cohort, work.models, *rough_seconds(work, executor.hardware)))
     if larger := sum(len(stored[cohort.identity]) > wanted.shadows + 1 for cohort in cohorts):
         logger.warning("%d cohorts already have more than %d shadows, and keep them all.", larger, wanted.shadows)
     tracker, numbers = Tracker(sum(training + measuring for *_, training, measuring in pending)), count(1)
 
-    def job(cohort: Cohort, records: int, training: float, measuring: float) -> Job[int]:
+    def job(cohort: Cohort, models: int, training: float, measuring: float) -> Job[int]:
         with (yield from claimed(CohortRuns(store, experiment, cohort.identity))) as runs:
             tracker.begin(label := f"[{next(numbers)}/{len(pending)}] {cohort.label}")
-            progress = tracker.in_units(training / max(records, 1))
+            progress = tracker.in_units(training / max(models, 1))
             trained = yield from complete_cohort(runs, cohort, wanted, executor, progress)
         stored[cohort.identity] = runs.members
         tracker.advance(measuring)

@@ -9,21 +9,23 @@ import pandas as pd
 from eigenleak.tracking import FORMAT_VERSION
 from eigenleak.tracking.cohort import Members, by_cohort, has_diverged, scoring_of
 from eigenleak.tracking.store import Store, open_store
+from eigenleak.training.settings import SETTINGS
 
 logger = logging.getLogger(__name__)
 
 _FROM_TARGET = ("dataset", "data_fingerprint", "series", "grid_axes", "origin", "confounded", "membership", "doubt")
 _COUNT_TAGS = ("shadows", "shadows_used", "method_version", "records_without_in_shadow", "records_without_out_shadow")
 _TEXT_TAGS = ("crosscheck", "crosscheck_detail", "unresolved", "mismatched", "engine", "device")
-_TEXT_PARAMS = ("model", "precision", "init", "optimizer")
-_REAL_PARAMS = ("learning_rate", "weight_decay", "momentum", "dropout", "train_fraction", "label_noise")
+_WHOLE_PARAMS = tuple(name for name, row in SETTINGS.items() if row.type is int)
+_TEXT_PARAMS = ("model", *(name for name, row in SETTINGS.items() if row.type not in (int, float)))
+_REAL_PARAMS = (*(name for name, row in SETTINGS.items() if row.type is float), "train_fraction", "label_noise")
 _SIZE_PARAMS = ("depth", "width", "parameters", "members", "member_units", "non_members", "features", "classes")
-_NUMBER_PARAMS = (*_REAL_PARAMS, "epochs", "batch_size", "seed", *_SIZE_PARAMS)
+_NUMBER_PARAMS = (*_REAL_PARAMS, *_WHOLE_PARAMS, "seed", *_SIZE_PARAMS)
 _IDENTITY = ("experiment", "run_id", "cohort", "role", "status", "excluded")
 
 # Saved tables must keep opening: give any column added here a default in `tracking/sources.py`.
 TEXT_COLUMNS = (*_IDENTITY, *_TEXT_PARAMS, *_FROM_TARGET, *_TEXT_TAGS)
-COUNT_COLUMNS = ("member", "epochs", "batch_size", "seed", *_SIZE_PARAMS, *_COUNT_TAGS, "format_version")
+COUNT_COLUMNS = ("member", *_WHOLE_PARAMS, "seed", *_SIZE_PARAMS, *_COUNT_TAGS, "format_version")
 
 
 def _excluded(members: Members, index: int) -> str:

@@ -1,1 +1,1 @@
-"""Lightning modules that train a cohort. Arrays in, arrays out."""
+"""Learners, which turn rows and a seed into a model, and the engines that train networks. Arrays in, arrays out."""

@@ -15,7 +15,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from eigenleak.training.recipe import Member, Precision, Recipe
+from eigenleak.training.draws import starting_layers
+from eigenleak.training.hardware import Precision
+from eigenleak.training.learner import Member
+from eigenleak.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
 
@@ -78,7 +81,7 @@ class KernelStack:
             (parts[2 * n].reshape(-1, outputs, _ROW), parts[2 * n + 1][:outputs])
             for n, outputs in enumerate(recipe.widths[1:])
         ]
-        for (panels, own_bias), (weight, bias) in zip(self._layers, member.start(recipe), strict=True):
+        for (panels, own_bias), (weight, bias) in zip(self._layers, starting_layers(member.seed, recipe), strict=True):
             own_bias[:] = bias
             for panel, at in zip(panels, range(0, weight.shape[1], _ROW), strict=True):
                 panel[:, : weight.shape[1] - at] = weight[:, at : at + _ROW]

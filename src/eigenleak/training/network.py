@@ -34,7 +34,7 @@ def build_mlp(widths: tuple[int, ...], dropout: float = 0.0) -> nn.Sequential:
     return nn.Sequential(*layers[:-1]).to_empty(device="cpu")
 
 
-def restore(recipe: Recipe, state: State) -> nn.Module:
+def restore(recipe: Recipe, state: Mapping[str, Tensor]) -> nn.Module:
     """A trained model, ready to predict."""
     with seeded(0, torch.device("cpu")):
         module = recipe.network.build() if recipe.network else build_mlp(recipe.widths)

@@ -6,8 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from eigenleak.training.draws import starting_layers
 from eigenleak.training.graphs import Replayed
-from eigenleak.training.recipe import Member, Recipe
+from eigenleak.training.learner import Member
+from eigenleak.training.recipe import Recipe
 from eigenleak.training.updates import DirectWeights, WindowedWeights, finish_step
 
 WINDOW = 8
@@ -31,7 +33,7 @@ class TorchStack:
         weights = [features.new_empty((len(members), *shape), dtype=master) for shape in shapes]
         self._bias = features.new_empty((len(members), 1, sum(recipe.widths[1:])), dtype=master)
         for index, member in enumerate(members):
-            starts, biases = zip(*member.start(recipe), strict=True)
+            starts, biases = zip(*starting_layers(member.seed, recipe), strict=True)
             self._bias[index] = torch.from_numpy(np.concatenate(biases))
             for weight, start in zip(weights, starts, strict=True):
                 weight[index] = torch.from_numpy(start).T

@@ -3,6 +3,7 @@
 import logging
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 import pytorch_lightning as pl
 import torch
@@ -10,7 +11,12 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 
 
 def fit(
-    module: pl.LightningModule, batches: Iterable, epochs: int, device: torch.device, precision: str = "32-true"
+    module: pl.LightningModule,
+    batches: Iterable,
+    epochs: int,
+    device: torch.device,
+    precision: str = "32-true",
+    **options: Any,
 ) -> None:
     loggers = [logging.getLogger(f"{name}.utilities.rank_zero") for name in ("pytorch_lightning", "lightning_fabric")]
     levels = [logger.level for logger in loggers]
@@ -26,6 +32,7 @@ def fit(
                 max_epochs=epochs,
                 barebones=True,
                 plugins=[LightningEnvironment()],
+                **options,
             ).fit(module, batches)
     except SystemExit as stop:  # Lightning turns Ctrl-C into an exit, and SIGTERM into an exit with status 0
         raise KeyboardInterrupt from stop

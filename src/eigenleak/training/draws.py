@@ -1,0 +1,40 @@
+"""What a member draws from its own seed, whichever engine trains it. Stored cohorts depend on these exact draws."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from eigenleak.training.learner import Member
+from eigenleak.training.recipe import Recipe
+
+# The streams of a member's seed. Stream 0 draws its rows.
+_START, _ORDER = 1, 2
+
+
+def starting_layers(seed: int, recipe: Recipe) -> list[tuple[np.ndarray, np.ndarray]]:
+    """An MLP before training: for each layer, the weight [outputs, inputs] and the bias [outputs].
+
+    `kaiming` is uniform with the ReLU gain and zero biases; `pytorch` is what `nn.Linear` does by default.
+    """
+    random = np.random.default_rng([seed, _START])
+
+    def uniform(bound: float, *shape: int) -> np.ndarray:
+        values = random.random(shape, dtype=np.float32)
+        values -= 0.5
+        values *= 2 * bound
+        return values
+
+    def layer(inputs: int, outputs: int) -> tuple[np.ndarray, np.ndarray]:
+        if recipe.init == "kaiming":
+            return uniform((6 / inputs) ** 0.5, outputs, inputs), np.zeros(outputs, np.float32)
+        return uniform(inputs**-0.5, outputs, inputs), uniform(inputs**-0.5, outputs)
+
+    return [layer(inputs, outputs) for inputs, outputs in pairwise(recipe.widths)]
+
+
+def epoch_orders(member: Member) -> Iterator[np.ndarray]:
+    """The member's rows in training order, for one epoch after another."""
+    random = np.random.default_rng([member.seed, _ORDER])
+    while True:
+        yield random.permutation(member.rows)
