@@ -7,6 +7,7 @@ from scipy.special import expit
 from benchmarks.output import print_header, print_row
 from eigenleak.leakage.attacks import robust
 from eigenleak.leakage.intervals import Interval, auc_interval, mean_interval, tpr_bracket, tpr_interval
+from eigenleak.leakage.membership import Design
 from eigenleak.leakage.moments import Evidence
 from eigenleak.leakage.roc import FPRS, Roc
 from eigenleak.leakage.signals import Signals
@@ -17,13 +18,21 @@ Result = list[tuple[float, float, float]]
 
 
 def simulate_cohort(
-    seed: int, models: int = 17, records: int = 1000, gain: float = 1.0, scale: float = 1.0, members: float = 0.8
+    seed: int,
+    models: int = 17,
+    records: int = 1000,
+    gain: float | np.ndarray = 1.0,
+    scale: float = 1.0,
+    members: float = 0.8,
+    design: Design | None = None,
 ) -> Signals:
     """A cohort on one fixed pool. Each record has its own difficulty, noise, and gain from being a member."""
     pool, random = np.random.default_rng(records), np.random.default_rng([records, seed, 1])
     difficulty, noise = pool.normal(2, 2, records), pool.lognormal(0, 0.3, records)
     effect = gain * pool.exponential(1, records)
     member = random.permuted(np.tile(np.arange(records) < round(members * records), (models, 1)), axis=1)
+    if design:
+        member = np.stack([np.isin(np.arange(records), design.rows(index)) for index in range(models)])
     strength = random.normal(1, 0.05, (models, 1))
     margin = scale * (difficulty + strength * effect * member + noise * random.normal(size=member.shape))
     return Signals(margin, expit(margin).astype(np.float32), margin > 0, member)

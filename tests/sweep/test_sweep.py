@@ -189,7 +189,7 @@ def test_runs_of_an_older_method_are_rescored_without_training(store, cli, comma
         store.log_metric(run.info.run_id, "robust_auc", 0.1)
     done = cli(*command)
     assert (done.status, "0 trained now" in done.out or "1 cohorts rescored" in done.out) == (0, True)
-    assert set(eigenleak.load_runs("study")["method_version"]) == {1}
+    assert set(eigenleak.load_runs("study")["method_version"]) == {2}
     pd.testing.assert_frame_equal(figures(), before, check_exact=True)
 
 

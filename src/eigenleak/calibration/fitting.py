@@ -10,7 +10,7 @@ from eigenleak.calibration.features import LINES, RANGED, SIZES, TIERS, transfor
 from eigenleak.calibration.stored import FIGURES, FORMAT_VERSION, Calibration, Line, Predictor, Skill, to_scale
 from eigenleak.errors import InputError
 from eigenleak.leakage.roc import FPRS, chance_tpr
-from eigenleak.leakage.scoring import METHOD_VERSION
+from eigenleak.leakage.scoring import COMPARABLE_METHODS, METHOD_VERSION
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,9 @@ def usable_models(runs: pd.DataFrame, attack: str, pool: bool = False) -> pd.Dat
         logger.warning("A search chose all of these models. The intervals hold only for others that are like them.")
     reasons = {
         "diverged, orphaned or unfinished": runs["excluded"] != "",
-        "scored with another method version (run `eigenleak rescore`)": runs["method_version"] != METHOD_VERSION,
+        "scored with another method version (run `eigenleak rescore`)": ~runs["method_version"].isin(
+            COMPARABLE_METHODS
+        ),
         "from an audit with a confounded split": runs["confounded"] != "",
         "submitted models that their shadows did not match": runs["mismatched"] != "",
         "chosen by a search, which is a biased sample (add them with --pool)": searched

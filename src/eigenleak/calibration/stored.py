@@ -15,7 +15,7 @@ from eigenleak.calibration.features import LINES, RANGED, TIERS, transformed
 from eigenleak.config.loading import Section
 from eigenleak.errors import InputError
 from eigenleak.leakage.roc import FPRS
-from eigenleak.leakage.scoring import METHOD_VERSION, tpr_name
+from eigenleak.leakage.scoring import COMPARABLE_METHODS, tpr_name
 
 FORMAT_VERSION = 1
 FIGURES = ("auc", *map(tpr_name, FPRS))
@@ -130,7 +130,7 @@ def read_calibration(file: Path | None) -> Calibration:
         raise InputError(f"Cannot read {source}: {error.strerror}. {remedy}") from error
     except (ValueError, ValidationError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{source} is not a whole calibration file. {remedy}") from error
-    if calibration.method_version != METHOD_VERSION:
+    if calibration.method_version not in COMPARABLE_METHODS:
         stale = f"it was scored with method {calibration.method_version}, not today's; rescore and calibrate again"
         return calibration.model_copy(update={"ranks_only": stale})
     return calibration

@@ -34,7 +34,7 @@ def _ask_both(
     """The outcome, the problems, the tools' figures and their files."""
     if signals.person is not None:  # SACRO-ML knows only rows
         roc = Roc(lira.score(Evidence(signals))[0], signals.member[0])
-        ours = ours | {"lira_auc": roc.auc_with_variance()[0], "lira_tpr_at_fpr_0.001": roc.interpolated_tpr(0.001)}
+        ours = ours | {"lira_auc": roc.auc_with_variance()[0], "lira_tpr_at_fpr_0.001": roc.sacroml_tpr(0.001)}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         try:

@@ -10,6 +10,7 @@ FPRS = (0.001, 0.01)
 
 
 def allowed_false_positives(non_members: int, fpr: float) -> int:
+    """How many of so many non-members may be picked within the FPR."""
     return math.floor(round(non_members * fpr, 9))
 
 
@@ -19,7 +20,13 @@ def chance_tpr(non_members: int, fpr: float) -> float:
 
 
 class Roc:
-    """Higher scores mean "member". Ties never depend on the order of the rows."""
+    """Higher scores mean "member". An attacker can break ties at random, so the curve is straight across a tie.
+
+    Example:
+        >>> scores = np.array([9, 9, 9, 9, 1, 1, 1, 1])
+        >>> Roc(scores, member=np.array([1, 1, 1, 0, 1, 0, 0, 0], bool)).tpr(0.125)
+        0.375
+    """
 
     def __init__(self, scores: np.ndarray, member: np.ndarray):
         if not np.isfinite(scores).all():
@@ -36,29 +43,38 @@ class Roc:
         inside, outside = beaten(self._inside, self._outside), beaten(self._outside, self._inside)
         return float(inside.mean()), float(inside.var(ddof=1) / len(inside) + outside.var(ddof=1) / len(outside))
 
-    def members_above(self, rank: int) -> int:
-        """How many members score above the non-member with the `rank`-th highest score, counting from 1."""
+    def _tie_at(self, rank: int) -> tuple[int, int, int, int]:
+        """At the `rank`-th highest non-member's score: the members above and tied, and the non-members likewise."""
+        threshold, counts = self._outside[-rank], []
+        for side in (self._inside, self._outside):
+            below, up_to = int(side.searchsorted(threshold, "left")), int(side.searchsorted(threshold, "right"))
+            counts += [len(side) - up_to, up_to - below]
+        return counts[0], counts[1], counts[2], counts[3]
+
+    def members_above(self, rank: int) -> float:
+        """How many members are expected above the non-member with the `rank`-th highest score, counting from 1."""
         if rank > self.non_members:
             return self.members
-        return self.members - int(self._inside.searchsorted(self._outside[-rank], "right"))
+        true, true_tied, false, false_tied = self._tie_at(rank)
+        return true + true_tied * (rank - false) / (false_tied + 1)
+
+    def _tpr_with(self, false_positives: float) -> float:
+        if false_positives >= self.non_members:
+            return 1.0
+        true, true_tied, false, false_tied = self._tie_at(math.floor(false_positives) + 1)
+        return (true + true_tied * (false_positives - false) / false_tied) / self.members
 
     def tpr(self, fpr: float) -> float:
         """The best that a threshold reaches with its FPR at or under `fpr`."""
-        return self.members_above(allowed_false_positives(self.non_members, fpr) + 1) / self.members
+        return self._tpr_with(round(self.non_members * fpr, 9))
 
-    def interpolated_tpr(self, fpr: float) -> float:
-        """As SACRO-ML reads it: the same, but along the diagonal where members and non-members tie."""
-        threshold = self._outside[-allowed_false_positives(self.non_members, fpr) - 1]
-        (false, false_tied), (true, true_tied) = (
-            (int((side > threshold).sum()), int((side == threshold).sum())) for side in (self._outside, self._inside)
-        )
-        if false == true == 0:  # SACRO-ML's first threshold is infinite, and nothing interpolates from there
-            return 0.0
-        return (true + true_tied * (fpr * self.non_members - false) / false_tied) / self.members
+    def sacroml_tpr(self, fpr: float) -> float:
+        """As SACRO-ML reads it: the same, but 0 where the tie at the threshold holds the highest score of all."""
+        true, _, false, _ = self._tie_at(allowed_false_positives(self.non_members, fpr) + 1)
+        return 0.0 if true == false == 0 else self.tpr(fpr)
 
     def points(self, most: int = 48) -> dict[str, list[float]]:
         """The curve at zero false positives and at log-spaced FPRs."""
         false = np.unique(np.append(0, np.geomspace(1, self.non_members, most).round().astype(int)))
-        thresholds = np.append(self._outside[::-1], -np.inf)[false]
-        tpr = 1 - self._inside.searchsorted(thresholds, "right") / self.members
+        tpr = np.array([self._tpr_with(count) for count in false.tolist()])
         return {"fpr": (false / self.non_members).round(7).tolist(), "tpr": tpr.round(7).tolist()}

@@ -1,18 +1,19 @@
 """Attack every model of a cohort with every attack, and name the figures."""
 
 from dataclasses import dataclass, field
-from itertools import count, takewhile
 from types import ModuleType
 
 import numpy as np
 
-from eigenleak.leakage.attacks import all_attacks, robust
+from eigenleak.leakage.attacks import attacks_for, robust, unit_scores
 from eigenleak.leakage.intervals import Interval, auc_interval, mean_interval, tpr_bracket, tpr_interval
-from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.moments import Evidence, block_slices
 from eigenleak.leakage.roc import FPRS, Roc, chance_tpr
 from eigenleak.leakage.signals import Signals
 
-METHOD_VERSION = 1
+METHOD_VERSION = 2
+COMPARABLE_METHODS = (1, 2)
+"""The versions whose figures mean the same for the attacks that they share. Version 1 has no `combined`."""
 MIN_SHADOWS = 2
 
 
@@ -31,6 +32,7 @@ class Leakage:
 
 
 def tpr_name(fpr: float) -> str:
+    """How metrics name the TPR at this FPR."""
     return f"tpr_at_fpr_{fpr}"
 
 
@@ -38,59 +40,82 @@ def _named(name: str, interval: Interval) -> dict[str, float]:
     return {name: interval.value, f"{name}_low": interval.low, f"{name}_high": interval.high}
 
 
-def unit_scores(attack: ModuleType, evidence: Evidence) -> np.ndarray:
-    """[models, rows or people]. Log likelihood ratios add up over a person's rows; other scores are averaged."""
-    return evidence.signals.by_unit(attack.score(evidence), total=getattr(attack, "LOG_RATIO", False))
-
-
 def _rocs(attack: ModuleType, evidence: Evidence) -> list[Roc]:
     return list(map(Roc, unit_scores(attack, evidence), evidence.signals.member_units))
 
 
-def _chance(non_members: int) -> dict[str, float]:
-    return {"auc": 0.5} | {tpr_name(fpr): chance_tpr(non_members, fpr) for fpr in FPRS}
+def _unscored(evidence: Evidence, model: int) -> Leakage:
+    non_members = int((~evidence.signals[model : model + 1].member_units).sum())
+    return Leakage(
+        non_members,
+        records_without_in_shadow=int((evidence.margin.inside.count[model] == 0).sum()),
+        records_without_out_shadow=int((evidence.margin.outside.count[model] == 0).sum()),
+        chance={"auc": 0.5} | {tpr_name(fpr): chance_tpr(non_members, fpr) for fpr in FPRS},
+    )
 
 
-def score_cohort(signals: Signals) -> tuple[list[Leakage], dict[str, float]]:
-    """Each model's figures with the others as its shadows, and the `cohort_` figures over all of them."""
-    evidence, non_members = Evidence(signals), (~signals.member_units).sum(1).tolist()
-    unseen = ((side.count == 0).sum(1).tolist() for side in (evidence.margin.inside, evidence.margin.outside))
-    models = [Leakage(n, inside, outside, _chance(n)) for n, inside, outside in zip(non_members, *unseen, strict=True)]
+def _record(model: Leakage, name: str, attack: ModuleType, roc: Roc) -> None:
+    read = roc.sacroml_tpr if getattr(attack, "AS_SACRO_ML", False) else roc.tpr
+    model.metrics |= _named(f"{name}_auc", auc_interval(roc))
+    for fpr in FPRS:
+        model.metrics |= _named(f"{name}_{tpr_name(fpr)}", tpr_interval(roc, fpr, read(fpr)))
+    model.roc[name] = roc.points()
+
+
+def _means(models: list[Leakage], name: str, rocs: list[Roc]) -> dict[str, float]:
+    brackets = {f"{name}_{tpr_name(fpr)}": [tpr_bracket(roc, fpr) for roc in rocs] for fpr in FPRS}
+    means: dict[str, float] = {}
+    for metric in (f"{name}_auc", *brackets):
+        values = [model.metrics[metric] for model in models]
+        means |= _named(f"cohort_{metric}", mean_interval(values, brackets.get(metric)))
+        means[f"cohort_{metric}_sd"] = float(np.std(values, ddof=1))
+    return means
+
+
+def score_cohort(signals: Signals, blocks: np.ndarray | None = None) -> tuple[list[Leakage], dict[str, float]]:
+    """Attack each model of a cohort, with the models of the other blocks as its shadows.
+
+    Args:
+        signals: Of the members that did not diverge, in the order of their indices.
+        blocks: [models], each one's block, from `Design.blocks`. None where all were drawn independently.
+
+    Returns:
+        Each model's figures, and the `cohort_` figures over all of them. Attacks that can't run are left out.
+    """
+    evidence = Evidence(signals, blocks)
+    models = [_unscored(evidence, model) for model in range(len(signals.member))]
     cohort: dict[str, float] = {}
-
-    def record(name: str, intervals: list[Interval], brackets: list[tuple[float, float]] | None = None) -> None:
-        for model, interval in zip(models, intervals, strict=True):
-            model.metrics |= _named(name, interval)
-        values = [interval.value for interval in intervals]
-        cohort.update(_named(f"cohort_{name}", mean_interval(values, brackets)))
-        cohort[f"cohort_{name}_sd"] = float(np.std(values, ddof=1))
-
-    for name, attack in all_attacks().items():
+    for name, attack in attacks_for(evidence).items():
         rocs = _rocs(attack, evidence)
-        read = Roc.interpolated_tpr if getattr(attack, "INTERPOLATE", False) else Roc.tpr
-        record(f"{name}_auc", [auc_interval(roc) for roc in rocs])
-        for fpr in FPRS:
-            intervals = [tpr_interval(roc, fpr, read(roc, fpr)) for roc in rocs]
-            record(f"{name}_{tpr_name(fpr)}", intervals, [tpr_bracket(roc, fpr) for roc in rocs])
         for model, roc in zip(models, rocs, strict=True):
-            model.roc[name] = roc.points()
-    return models, cohort | _growth(signals)
+            _record(model, name, attack, roc)
+        cohort |= _means(models, name, rocs)
+    return models, cohort | _growth(evidence)
 
 
-def score_with_outsider(signals: Signals) -> tuple[list[Leakage], dict[str, float]]:
+def score_with_outsider(signals: Signals, blocks: np.ndarray | None = None) -> tuple[list[Leakage], dict[str, float]]:
     """As `score_cohort`, but model 0 was trained by someone else: it is nobody's shadow and enters no mean."""
-    shadows, cohort = score_cohort(signals[1:])
-    return [score_cohort(signals)[0][0], *shadows], cohort
+    shadows, cohort = score_cohort(signals[1:], None if blocks is None else blocks[1:])
+    evidence = Evidence(signals, blocks)
+    outsider, member = _unscored(evidence, 0), signals[:1].member_units[0]
+    for name, attack in attacks_for(evidence).items():
+        _record(outsider, name, attack, Roc(unit_scores(attack, evidence)[0], member))
+    return [outsider, *shadows], cohort
 
 
-def _growth(signals: Signals) -> dict[str, float]:
-    """The robust attack's cohort means with 2, 4, 8, ... shadows, from disjoint smaller cohorts."""
-    models = len(signals.member)
+def _growth(evidence: Evidence) -> dict[str, float]:
+    """The robust attack's cohort means with 2, 4, 8, ... blocks of shadows, from disjoint smaller cohorts."""
+    slices = block_slices(evidence.blocks)
+    size = max(block.stop - block.start for block in slices)
     figures: dict[str, float] = {}
-    for shadows in takewhile(lambda k: k < models - 1, (2**power for power in count(1))):
-        parts = (signals[start : start + shadows + 1] for start in range(0, models - shadows, shadows + 1))
-        rocs = [roc for part in parts for roc in _rocs(robust, Evidence(part))]
+    others = 2
+    while others < len(slices) - 1:
+        firsts = range(0, len(slices) - others, others + 1)
+        parts = (slice(slices[first].start, slices[first + others].stop) for first in firsts)
+        rocs = [roc for part in parts for roc in _rocs(robust, Evidence(evidence.signals[part], evidence.blocks[part]))]
         values = {"auc": [roc.auc_with_variance()[0] for roc in rocs]}
         values |= {tpr_name(fpr): [roc.tpr(fpr) for roc in rocs] for fpr in FPRS}
-        figures |= {f"cohort_robust_{name}_with_{shadows}_shadows": float(np.mean(v)) for name, v in values.items()}
+        for name, found in values.items():
+            figures[f"cohort_robust_{name}_with_{others * size}_shadows"] = float(np.mean(found))
+        others *= 2
     return figures

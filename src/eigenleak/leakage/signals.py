@@ -6,19 +6,35 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+_LEAST_SMOOTHING, _MOST_SMOOTHING = 1e-12, 0.01
+
 
 @dataclass(frozen=True)
 class Signals:
-    """Arrays [records] for one model, or [models, records] for a cohort."""
+    """Arrays [records] for one model, or [models, records] for a cohort.
+
+    Example:
+        >>> logits = np.array([[2.0, 0.0], [1.0, 0.0]])
+        >>> signals = Signals.from_logits(logits, labels=np.array([0, 1]), rows=np.array([0]))
+        >>> signals.margin.tolist(), signals.member.tolist()
+        ([2.0, -1.0], [True, False])
+    """
 
     margin: np.ndarray
-    """float64: the true class's logit less the log-sum-exp of the others. It never saturates."""
+    """float64: the log-odds of the true class, which never saturates. For regression, prediction less target."""
     probability: np.ndarray
-    """float32: the softmax probability of the true class, as SACRO-ML sees it."""
+    """float32: the probability of the true class, as SACRO-ML sees it. Empty for regression."""
     correct: np.ndarray
+    """Whether the true class is the likeliest. Empty for regression."""
     member: np.ndarray
     person: np.ndarray | None = None
     """Each record's person, numbered from 0, where membership is by person."""
+    label: np.ndarray | None = None
+    """Each record's class number. None for regression, and in files that were stored without it."""
+    resolution: np.ndarray | None = None
+    """[1] a model: the step of its probabilities, where they come in steps."""
+    target_variance: np.ndarray | None = None
+    """[2] a model, for regression alone: the variance of the targets among its members and its non-members."""
 
     @classmethod
     def from_logits(
@@ -28,22 +44,68 @@ class Signals:
         true = np.arange(len(labels)), labels
         others = logits.astype(np.float64)
         others[true] = -np.inf
-        member = np.zeros(len(labels), bool)
-        member[rows] = True
         margin = logits[true] - logsumexp(others, axis=1)
         probability = softmax(logits.astype(np.float32), axis=1)[true]
-        return cls(margin, probability, logits.argmax(1) == labels, member, person)
+        correct = logits.argmax(1) == labels
+        return cls(margin, probability, correct, _membership(len(labels), rows), person, labels.astype(np.int32))
+
+    @classmethod
+    def from_probabilities(
+        cls,
+        probabilities: np.ndarray,
+        labels: np.ndarray,
+        rows: np.ndarray,
+        person: np.ndarray | None = None,
+        resolution: float = 0.0,
+    ) -> "Signals":
+        """`probabilities` is [records, classes], and `resolution` their smallest step, such as 1/100 for 100 votes.
+
+        Trees give probabilities of exactly 0 and 1. Half a step is added to both sides of the odds, which keeps the
+        margin finite and the records in order.
+        """
+        true = np.arange(len(labels)), labels
+        others = probabilities.astype(np.float64)
+        probability = others[true]
+        others[true] = 0  # their sum keeps its precision where 1 - probability would round to 0
+        smoothing = np.clip(resolution / 2, _LEAST_SMOOTHING, _MOST_SMOOTHING)
+        return cls(
+            margin=np.log(probability + smoothing) - np.log(others.sum(1) + smoothing),
+            probability=probability.astype(np.float32),
+            correct=probabilities.argmax(1) == labels,
+            member=_membership(len(labels), rows),
+            person=person,
+            label=labels.astype(np.int32),
+            resolution=np.array([resolution], np.float64),
+        )
+
+    @classmethod
+    def from_values(
+        cls, predictions: np.ndarray, targets: np.ndarray, rows: np.ndarray, person: np.ndarray | None = None
+    ) -> "Signals":
+        """A regression's signals, from arrays [records]. The residual keeps its sign, which the attacks need."""
+        member, targets = _membership(len(targets), rows), targets.astype(np.float64)
+        variances = [targets[side].var() if side.any() else 0.0 for side in (member, ~member)]
+        residual = predictions.reshape(len(targets)) - targets
+        nothing = np.empty(0, np.float32), np.empty(0, bool)
+        return cls(residual, *nothing, member, person, target_variance=np.array(variances))
 
     @classmethod
     def stack(cls, models: Sequence["Signals"]) -> "Signals":
-        return cls(**{name: np.stack([getattr(model, name) for model in models]) for name in models[0].arrays})
+        """Single models' signals as a cohort's. An array that only some of them hold is taken from the first such."""
+        held = {name: array for model in reversed(models) for name, array in model.arrays.items()}
+        return cls(**{name: np.stack([model.arrays.get(name, held[name]) for model in models]) for name in held})
 
-    def __getitem__(self, models: int | slice) -> "Signals":
+    def __getitem__(self, models: int | slice | np.ndarray) -> "Signals":
         return Signals(**{name: array[models] for name, array in self.arrays.items()})
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
+        """The arrays that are present, by name: what is stored, and what `Signals(**arrays)` takes."""
         return {name: array for name, array in vars(self).items() if array is not None}
+
+    @property
+    def regression(self) -> bool:
+        return self.target_variance is not None
 
     def by_unit(self, values: np.ndarray, total: bool = False) -> np.ndarray:
         """A cohort's [models, records] as [models, units of membership]: each person's mean, or their `total`."""
@@ -54,14 +116,23 @@ class Signals:
 
     @property
     def member_units(self) -> np.ndarray:
+        """[models, units]: which rows, or people, each model of a cohort trained on."""
         return self.by_unit(self.member) > 0
 
     @property
     def loss(self) -> np.ndarray:
-        return np.logaddexp(0, -self.margin)
+        """Each record's cross-entropy, or its squared error."""
+        return self.margin**2 if self.regression else np.logaddexp(0, -self.margin)
+
+
+def _membership(records: int, rows: np.ndarray) -> np.ndarray:
+    member = np.zeros(records, bool)
+    member[rows] = True
+    return member
 
 
 def accuracy_metrics(train_accuracy: float, test_accuracy: float) -> dict[str, float]:
+    """The two accuracies and their gap, under the names that runs log."""
     return {
         "train_accuracy": train_accuracy,
         "test_accuracy": test_accuracy,
@@ -70,7 +141,7 @@ def accuracy_metrics(train_accuracy: float, test_accuracy: float) -> dict[str, f
 
 
 def loss_metrics(train: np.ndarray, test: np.ndarray) -> dict[str, float]:
-    """From per-record cross-entropies. The last three grow with leakage.
+    """From per-record losses. The last three grow with leakage.
 
     `loss_tail_separation` is the mean of the worst tenth of the test losses less that of the training losses.
     `loss_tnr` is the share of non-members whose loss exceeds that of 99% of the members.
@@ -88,8 +159,29 @@ def loss_metrics(train: np.ndarray, test: np.ndarray) -> dict[str, float]:
     }
 
 
+def _r2(squared_error: float, variance: float) -> float:
+    """As in scikit-learn, a constant target gives 1 if it is met exactly, and otherwise 0."""
+    if variance > 0:
+        return 1 - squared_error / variance
+    return 1.0 if squared_error == 0 else 0.0
+
+
 def own_metrics(model: Signals) -> dict[str, float]:
-    """One model's accuracies and losses on its own members and non-members."""
-    sides = model.member, ~model.member
-    accuracies = (float(model.correct[side].mean()) for side in sides)
-    return accuracy_metrics(*accuracies) | loss_metrics(*(model.loss[side] for side in sides))
+    """How well one model does on its own members and non-members.
+
+    A classifier has accuracies, and a regression has R-squared and RMSE. `generalisation_gap` is the training
+    accuracy, or R-squared, less that on the test records. Both have the figures of `loss_metrics`.
+    """
+    sides, loss = (model.member, ~model.member), model.loss
+    losses = loss_metrics(*(loss[side] for side in sides))
+    if model.target_variance is None:
+        return accuracy_metrics(*(float(model.correct[side].mean()) for side in sides)) | losses
+    train_r2 = _r2(losses["train_loss"], float(model.target_variance[0]))
+    test_r2 = _r2(losses["test_loss"], float(model.target_variance[1]))
+    return {
+        "train_r2": train_r2,
+        "test_r2": test_r2,
+        "train_rmse": losses["train_loss"] ** 0.5,
+        "test_rmse": losses["test_loss"] ** 0.5,
+        "generalisation_gap": train_r2 - test_r2,
+    } | losses

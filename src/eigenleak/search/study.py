@@ -15,7 +15,7 @@ from eigenleak.cohorts.plan import digest
 from eigenleak.containment import contained
 from eigenleak.errors import EigenleakError, InputError
 from eigenleak.interruption import uninterrupted
-from eigenleak.leakage.scoring import METHOD_VERSION
+from eigenleak.leakage.scoring import COMPARABLE_METHODS
 from eigenleak.search.aims import DIRECTIONS, measured_scores
 from eigenleak.search.proposals import value_range
 from eigenleak.search.space import Domain
@@ -44,7 +44,8 @@ class StoredStudy:
         uri = uri or os.environ.get("EIGENLEAK_STUDY_URI") or DEFAULT_URI
         config, self._domain = domain.config, domain
         described = config.search.model_dump(mode="json", include={"aim", "space", "policy"}, exclude_defaults=True)
-        self.name = f"{config.name}/{config.search.aim}/{digest(described, corners, config.shadows, METHOD_VERSION)}"
+        key = digest(described, corners, config.shadows, COMPARABLE_METHODS[0])
+        self.name = f"{config.name}/{config.search.aim}/{key}"
         with _failing_as(InputError, "open"):
             tables = sqlalchemy.inspect(sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)).get_table_names()
             if "experiments" in tables:

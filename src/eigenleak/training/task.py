@@ -27,11 +27,29 @@ class Task(Protocol):
 
 @dataclass(frozen=True)
 class Classification:
+    """One of `outputs` classes a record, from logits or from probabilities."""
+
     outputs: int
     name = "classification"
 
     def signals(self, outputs: Outputs, labels: np.ndarray, rows: np.ndarray, people: np.ndarray | None) -> Signals:
+        if outputs.kind == "probabilities":
+            return Signals.from_probabilities(outputs.values, labels, rows, people, outputs.resolution)
         return Signals.from_logits(outputs.values, labels, rows, people)
+
+    def scores(self, signals: Signals) -> dict[str, float]:
+        return own_metrics(signals)
+
+
+@dataclass(frozen=True)
+class Regression:
+    """One number a record."""
+
+    outputs: int = 1
+    name = "regression"
+
+    def signals(self, outputs: Outputs, labels: np.ndarray, rows: np.ndarray, people: np.ndarray | None) -> Signals:
+        return Signals.from_values(outputs.values, labels, rows, people)
 
     def scores(self, signals: Signals) -> dict[str, float]:
         return own_metrics(signals)

@@ -1,8 +1,12 @@
 """Membership attacks, one a file. The file's name prefixes its metrics.
 
-A file defines `score(evidence) -> [models, records]`, higher meaning "member". Row i attacks model i with the others
-as its shadows, and must not depend on row i of the membership. `INTERPOLATE = True` reads the TPR as SACRO-ML does.
-`LOG_RATIO = True` sums the scores of a person's rows, which are otherwise averaged.
+A file defines `score(evidence) -> [models, records]`, higher meaning "member". Row i attacks model i with the models
+of the other blocks as its shadows, and a record's score must not depend on whether model i trained on that record.
+
+- `NEEDS` lists what it can't run without: `shadows`, or `classes`, which a regression lacks.
+- `AS_SACRO_ML = True` reads the TPR exactly as SACRO-ML does.
+- `LOG_RATIO = True` sums the scores of a person's rows, which are otherwise averaged.
+
 Raise `METHOD_VERSION` in `leakage/scoring.py` with any change that alters a figure or adds one.
 """
 
@@ -11,7 +15,24 @@ import importlib
 import pkgutil
 from types import ModuleType
 
+import numpy as np
+
+from eigenleak.leakage.moments import Evidence
+
+DEFAULT_ATTACK = "combined"
+
 
 @functools.cache
 def all_attacks() -> dict[str, ModuleType]:
+    """Every attack, by name."""
     return {found.name: importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)}
+
+
+def attacks_for(evidence: Evidence) -> dict[str, ModuleType]:
+    """The attacks that can run on this cohort, by name."""
+    return {name: attack for name, attack in all_attacks().items() if evidence.offers.issuperset(attack.NEEDS)}
+
+
+def unit_scores(attack: ModuleType, evidence: Evidence) -> np.ndarray:
+    """[models, rows or people]. Log likelihood ratios add up over a person's rows; other scores are averaged."""
+    return evidence.signals.by_unit(attack.score(evidence), total=getattr(attack, "LOG_RATIO", False))

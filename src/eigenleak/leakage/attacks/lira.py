@@ -4,7 +4,8 @@ import numpy as np
 
 from eigenleak.leakage.moments import Evidence, Moments
 
-INTERPOLATE = LOG_RATIO = True
+NEEDS = {"shadows", "classes"}
+AS_SACRO_ML = LOG_RATIO = True
 
 
 def normal_log_density(x: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:

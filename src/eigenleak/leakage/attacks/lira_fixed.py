@@ -5,7 +5,8 @@ import numpy as np
 from eigenleak.leakage.attacks.lira import normal_log_density
 from eigenleak.leakage.moments import Evidence
 
-INTERPOLATE = LOG_RATIO = True
+NEEDS = {"shadows", "classes"}
+AS_SACRO_ML = LOG_RATIO = True
 
 
 def score(evidence: Evidence) -> np.ndarray:

@@ -4,6 +4,9 @@ import numpy as np
 
 from eigenleak.leakage.moments import Evidence
 
+NEEDS: set[str] = set()
+
 
 def score(evidence: Evidence) -> np.ndarray:
-    return evidence.signals.margin
+    margin = evidence.signals.margin
+    return -np.abs(margin) if evidence.signals.regression else margin

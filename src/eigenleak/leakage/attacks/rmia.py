@@ -8,9 +8,11 @@ import numpy as np
 
 from eigenleak.leakage.moments import Evidence
 
+NEEDS = {"shadows", "classes"}
+
 
 def score(evidence: Evidence) -> np.ndarray:
     inside, outside = evidence.probability.inside, evidence.probability.outside
     sides = np.sign(inside.count) + np.sign(outside.count)
     marginal = (inside.mean + outside.mean) / sides
-    return -evidence.signals.loss - np.log(np.maximum(marginal, np.finfo(float).tiny))
+    return -evidence.loss - np.log(np.maximum(marginal, np.finfo(float).tiny))

@@ -9,43 +9,48 @@ from scipy.special import gammaln
 
 from eigenleak.leakage.moments import Evidence, Moments, Sides
 
+NEEDS = {"shadows"}
 LOG_RATIO = True
 PRIOR = 8
 """The weight of the pooled variance, in shadows."""
-FLOOR = 1e-12
-"""Of a variance, for shadows that all give the same output."""
 
 
-def predictive(side: Moments, pooled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Degrees of freedom and squared scale."""
-    df = np.maximum(side.count - 1, 0) + PRIOR
-    return df, (side.squares + PRIOR * np.maximum(pooled, FLOOR)) / df * (1 + 1 / np.maximum(side.count, 1))
-
-
-def pooled_variance(side: Moments) -> np.ndarray:
+def _pooled_variance(side: Moments) -> np.ndarray:
     """With too few shadows for any record to have two, the variance between records stands in."""
     pooled = side.pooled_variance()
     return np.where(np.isnan(pooled), side.overall()[1], pooled) if np.isnan(pooled).any() else pooled
 
 
-def _log_density(x: np.ndarray, side: Moments, other: Moments) -> np.ndarray:
-    df, scale2 = predictive(side, pooled_variance(side))
-    mean = side.mean
+def predictive(side: Moments, floor: float) -> tuple[np.ndarray, np.ndarray]:
+    """The Student-t's degrees of freedom and squared scale, each [models, records]."""
+    df = np.maximum(side.count - 1, 0) + PRIOR
+    prior_squares = PRIOR * np.maximum(_pooled_variance(side), floor)
+    return df, (side.squares + prior_squares) / df * (1 + 1 / np.maximum(side.count, 1))
+
+
+def _borrowed(side: Moments, other: Moments) -> tuple[np.ndarray, np.ndarray]:
+    """For a record with no shadow on `side`: the other side's mean moved by the usual gap, and that gap's variance."""
+    both = (side.count > 0) & (other.count > 0)
+    records = np.maximum(both.sum(1, keepdims=True), 1)
+    gaps = side.mean - other.mean
+    usual = np.where(both, gaps, 0).sum(1, keepdims=True) / records
+    return other.mean + usual, np.where(both, (gaps - usual) ** 2, 0).sum(1, keepdims=True) / records
+
+
+def _log_density(x: np.ndarray, side: Moments, other: Moments, floor: float) -> np.ndarray:
+    mean, (df, scale2) = side.mean, predictive(side, floor)
     if (unseen := side.count == 0).any():
-        # Borrow the other side's mean, moved by the usual IN-OUT gap and widened by how much that gap varies.
-        both = ~unseen & (other.count > 0)
-        records, gaps = np.maximum(both.sum(1, keepdims=True), 1), (side.mean - other.mean) * both
-        gap = gaps.sum(1, keepdims=True) / records
-        spread = ((gaps - gap) ** 2 * both).sum(1, keepdims=True) / records
-        mean, scale2 = np.where(unseen, other.mean + gap, mean), scale2 + unseen * spread
+        borrowed_mean, gap_variance = _borrowed(side, other)
+        mean, scale2 = np.where(unseen, borrowed_mean, mean), np.where(unseen, scale2 + gap_variance, scale2)
     half = np.arange(1, df.max() + 1) / 2
     constant = (gammaln(half + 0.5) - gammaln(half))[df.astype(int) - 1]
     return constant - 0.5 * np.log(df * scale2) - (df + 1) / 2 * np.log1p((x - mean) ** 2 / (df * scale2))
 
 
 def log_ratio(signal: Sides) -> np.ndarray:
+    """[models, records]: how much likelier each value is among the IN shadows than among the OUT shadows."""
     x, inside, outside = signal.values, signal.inside, signal.outside
-    return _log_density(x, inside, outside) - _log_density(x, outside, inside)
+    return _log_density(x, inside, outside, signal.floor) - _log_density(x, outside, inside, signal.floor)
 
 
 def score(evidence: Evidence) -> np.ndarray:

@@ -1,14 +1,19 @@
-"""The robust LiRA after standardising each model's margins, so that rescaling its logits does not hide leakage."""
+"""The robust LiRA on margins that have been given mean 0 and variance 1 within each model.
+
+Halving a model's logits changes none of its predictions, but moves all its margins away from its shadows', and the
+plain attack then finds little. Standardising undoes any such shift or change of scale.
+"""
 
 import numpy as np
 
-from eigenleak.leakage.attacks.robust import FLOOR, log_ratio
-from eigenleak.leakage.moments import Evidence, Sides
+from eigenleak.leakage.attacks.robust import log_ratio
+from eigenleak.leakage.moments import FLOOR, Evidence
 
+NEEDS = {"shadows"}
 LOG_RATIO = True
 
 
 def score(evidence: Evidence) -> np.ndarray:
     margin = evidence.signals.margin
     standard = (margin - margin.mean(1, keepdims=True)) / np.sqrt(margin.var(1, keepdims=True) + FLOOR)
-    return log_ratio(Sides.of(standard, evidence.signals.member))
+    return log_ratio(evidence.sides(standard))

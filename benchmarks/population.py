@@ -1,0 +1,114 @@
+"""A fixed population of recipes on public tables, from tight to leaky, and cached cohorts of each.
+
+The tables are PMLB's (Romano et al. 2021), as `NAME.tsv.gz` with the label in `target`.
+"""
+
+import functools
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from eigenleak.leakage.membership import Design
+
+_TABLES = (
+    "adult ann_thyroid churn cmc dna krkopt letter nursery optdigits page_blocks pendigits phoneme satimage "
+    "segmentation spambase yeast"
+)
+TABLES = _TABLES.split()
+HALVES = {"shaping": [*TABLES[::2], "503_wind"], "report": [*TABLES[1::2], "537_houses"]}
+"""The rule and the `combined` attack were shaped on the first half alone."""
+NETWORKS_A_TABLE = 10
+_MOST_FLOPS = 4e9
+_CLASSIFIERS = ("forest-1", "forest-20", "tree-1", "boosted-6", "forest-5", "tree-30", "boosted-2", "extra-3")
+_REGRESSORS = ("forest-1", "forest-30", "boosted-4", "ridge-1")
+
+
+@dataclass(frozen=True)
+class Case:
+    """One recipe on some rows of one table."""
+
+    table: str
+    number: int
+    rows: int
+    model: str
+    """`mlp-DEPTHxWIDTH`, or an estimator and its one setting: a leaf's least size, a depth or a penalty."""
+    train_share: float = 0.8
+    epochs: int = 0
+    learning_rate: float = 0.0
+    weight_decay: float = 0.0
+
+    @property
+    def regression(self) -> bool:
+        return self.table not in TABLES
+
+    @property
+    def network(self) -> bool:
+        return self.model.startswith("mlp")
+
+    def design(self, cohort: int) -> Design:
+        return Design("folds", 1000 * self.number + cohort, int(self.rows * self.train_share), self.rows)
+
+
+@functools.cache
+def read_table(folder: Path, table: str) -> tuple[np.ndarray, np.ndarray]:
+    """Features and labels. Duplicate rows are dropped, since an audit would doubt them."""
+    frame = pd.read_csv(folder / f"{table}.tsv.gz", sep="\t")
+    frame = frame.drop_duplicates([column for column in frame if column != "target"])
+    labels = frame.pop("target").to_numpy()
+    return frame.to_numpy(float), np.unique(labels, return_inverse=True)[1] if table in TABLES else labels
+
+
+def _seed(table: str) -> int:
+    return zlib.crc32(table.encode())
+
+
+def cases(folder: Path, table: str) -> list[Case]:
+    """Ten MLPs and two estimators for a classification table, and four estimators for a regression."""
+    if table not in TABLES:
+        return [Case(table, number, 1500, model) for number, model in enumerate(_REGRESSORS)]
+    (features, labels), random = read_table(folder, table), np.random.default_rng(_seed(table))
+    found: list[Case] = []
+    while len(found) < NETWORKS_A_TABLE:
+        rows = min(int(random.choice([1000, 1500, 2000, 3000, 5000, 10_000])), len(labels))
+        depth, width = [(1, 32), (1, 64), (1, 128), (2, 64), (2, 96)][random.integers(5)]
+        # Every other recipe is free to overfit: long, fast and with little decay.
+        free = len(found) % 2
+        epochs = int(random.choice([40, 60, 100] if free else [5, 10, 20, 40]))
+        rate = float(random.choice([0.02, 0.04] if free else [0.003, 0.01, 0.03]))
+        decay = float(random.choice([0, 1e-4] if free else [0, 5e-4, 5e-3]))
+        weights = width * (max(features.shape[1], 32) + (depth - 1) * width + 32)
+        if 6 * weights * 0.8 * rows * epochs <= _MOST_FLOPS:
+            found.append(Case(table, len(found), rows, f"mlp-{depth}x{width}", 0.8, epochs, rate, decay))
+    for extra, share in enumerate((0.8, (0.5, 0.7, 0.9, 0.75)[TABLES.index(table) // 2 % 4])):
+        model = _CLASSIFIERS[(TABLES.index(table) // 2 + 5 * extra) % len(_CLASSIFIERS)]
+        found.append(Case(table, len(found), min(1500, len(labels)), model, share))
+    return found
+
+
+def records(folder: Path, case: Case) -> tuple[np.ndarray, np.ndarray]:
+    """The case's pool: standardised features, and labels."""
+    features, labels = read_table(folder, case.table)
+    rows = np.random.default_rng([_seed(case.table), case.number]).permutation(len(labels))[: case.rows]
+    features, spread = features[rows], features[rows].std(0)
+    return ((features - features.mean(0)) / np.where(spread > 0, spread, 1)).astype(np.float32), labels[rows]
+
+
+def estimator(case: Case, seed: int):
+    from sklearn import ensemble, linear_model, tree
+
+    kind, setting = case.model.split("-")[0], int(case.model.split("-")[1])
+    if kind == "boosted":
+        import xgboost
+
+        boosted = xgboost.XGBRegressor if case.regression else xgboost.XGBClassifier
+        return boosted(n_estimators=20, max_depth=setting, max_bin=32, random_state=seed, n_jobs=1)
+    if kind == "ridge":
+        return linear_model.Ridge(setting)
+    if kind == "tree":
+        return tree.DecisionTreeClassifier(min_samples_leaf=setting, random_state=seed)
+    forests = {"forest": ensemble.RandomForestClassifier, "extra": ensemble.ExtraTreesClassifier}
+    forest = ensemble.RandomForestRegressor if case.regression else forests[kind]
+    return forest(20, min_samples_leaf=setting, max_features="sqrt", random_state=seed)
