@@ -58,10 +58,11 @@ def test_bad_input_gets_one_message_and_exit_2_and_stores_nothing(cli, workspace
 
 @pytest.mark.parametrize("dataset", ["cifar10", "volkert"])
 def test_a_dry_run_of_the_papers_sweeps_needs_no_data(cli, root, workspace, connections, monkeypatch, dataset):
-    from eigenleak.studies import estimate, preview
+    from eigenleak.sweep import estimate
 
     # Probing the paper's widths takes half a minute.
-    monkeypatch.setattr(preview, "probe", lambda *_: estimate.Probe(1e-4, 0, 0))
+    monkeypatch.setattr(estimate, "_records_a_second", lambda *_: 1e4)
+    monkeypatch.setattr(estimate, "_spectra_seconds", lambda *_: 0)
     done = cli("sweep", root / f"sweeps/paper-{dataset}.yaml", "--dry-run")
     assert (done.status, done.out.count("\nmlp-")) == (0, 44)
     assert "44 cohorts and 2,860 models" in done.out

@@ -1,7 +1,6 @@
 """Models that no stack covers."""
 
 import functools
-import gc
 import sys
 from pathlib import Path
 
@@ -65,31 +64,6 @@ def test_every_kind_of_model_gets_the_same_measurements(workspace, sweep_file):
     (weights,) = workspace.glob(f"mlruns/*/{targets['run_id'].iloc[1]}/artifacts/weights.safetensors")
     assert safetensors.torch.load_file(weights)["3.weight"].shape == (12, 12, 3, 3)
     assert eigenleak.run_sweep(file, workers=1).trained == 0
-
-
-def test_an_edit_of_the_users_code_is_a_new_model_but_a_comment_is_not(workspace):
-    clamped = NETS.replace("tanh())", "tanh()).clamp(max=MOST)")
-    frozen = NETS.replace("\n\n    def forward", "\n        self.first.requires_grad_(False)\n\n    def forward")
-    edits = [NETS.replace("tanh", "relu"), frozen, clamped + "MOST = 30", clamped + "MOST = 40"]
-    found = []
-    for code in (NETS, "# a comment\n" + NETS, *edits):
-        Path("nets.py").write_text(code)
-        found.append(recipe("nets.py:Net").network.fingerprint)
-    assert (found[0] == found[1], len(set(found))) == (True, 5)
-
-
-def test_a_garbage_collection_is_no_part_of_the_users_code():
-    def net(inputs, classes):
-        return nn.Sequential(nn.Flatten(), nn.Linear(inputs, classes))
-
-    undisturbed, thresholds = recipe(net).network.fingerprint, gc.get_threshold()
-    gc.callbacks.append(lambda phase, _: None)
-    gc.set_threshold(20)
-    try:
-        assert (recipe(net).network.fingerprint, gc.isenabled()) == (undisturbed, True)
-    finally:
-        gc.set_threshold(*thresholds)
-        gc.callbacks.pop()
 
 
 def test_a_module_may_read_its_inputs_as_codes():
@@ -179,6 +153,52 @@ def test_dropout_acts_in_training_only_and_repeats():
     assert (np.array_equal(once, again), np.allclose(once, none), np.allclose(once, once[0])) == (True, False, True)
 
 
+class Noisy(nn.Linear):
+    def __init__(self):
+        super().__init__(192, 10)
+
+    def forward(self, x):
+        return nn.functional.dropout(super().forward(x), 0.01)
+
+
+def test_outputs_that_are_random_only_once_trained_are_refused_too():
+    class StartsAtZero(Noisy):
+        def reset_parameters(self):
+            self.weight.data.zero_()
+            self.bias.data.zero_()
+
+    x, y = np.random.default_rng(0).random((40, 192), np.float32), np.arange(40) % 10
+    with pytest.raises(InputError, match="outputs are random"):
+        train_plain(recipe(StartsAtZero, epochs=1), Member(0, np.arange(40)), x, y)
+
+
+def test_an_instance_keeps_its_frozen_body_and_is_known_as_pretrained():
+    body = nn.Sequential(nn.Linear(192, 6), nn.BatchNorm1d(6)).requires_grad_(False)
+    body[1].running_mean += 3
+    mine = nn.Sequential(nn.Flatten(), body, nn.Linear(6, 10))
+    network = recipe(mine).network
+    torch.testing.assert_close(network.build()[1].state_dict(), body.state_dict(), atol=0, rtol=0)
+    assert not torch.equal(network.build()[2].weight, mine[2].weight)
+    assert "1,152 weights that no seed changes" in network.pretrained
+
+    mine[2].reset_parameters()
+    assert recipe(mine).network.fingerprint == network.fingerprint
+    body[0].weight[0, 0] += 1e-6
+    assert recipe(mine).network.fingerprint != network.fingerprint
+
+
+def test_a_class_that_loads_weights_is_known_as_pretrained_even_if_it_trains_them():
+    saved = torch.rand(10, 192)
+
+    def net(loads):
+        layer = nn.Linear(192, 10)
+        layer.weight.data = saved.clone() if loads else torch.eye(10, 192)
+        return layer
+
+    assert recipe(functools.partial(net, True)).network.pretrained
+    assert recipe(functools.partial(net, False)).network.pretrained is None
+
+
 SHARED = nn.Sequential(nn.Flatten(), nn.Linear(192, 10))
 
 
@@ -193,6 +213,8 @@ SHARED = nn.Sequential(nn.Flatten(), nn.Linear(192, 10))
         ("transformer", {}, "write mlp-DEPTHxWIDTH"),
         (functools.partial(nn.Linear, out_features=7), {}, "7 outputs for 10 classes"),
         (nn.Sequential(*SHARED, nn.Softmax(1)), {}, "gives probabilities"),
+        (Noisy, {}, "outputs are random"),
+        (nn.Linear(192, 10).requires_grad_(False), {}, "no weight that is not frozen"),
         (lambda: SHARED, {}, "the same module each time"),
     ],
 )

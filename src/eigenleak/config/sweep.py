@@ -33,7 +33,7 @@ class Settings(TrainConfig):
     def _own_dropout(self) -> Self:
         """The run records the rate that trains, also where that is the module's default."""
         if "dropout" not in self.model_fields_set and self.model.dropout:
-            vars(self)["dropout"] = self.model.dropout
+            object.__setattr__(self, "dropout", self.model.dropout)
         return self
 
     @property

@@ -13,6 +13,8 @@ RESNETS = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
 
 @dataclass(frozen=True)
 class Architecture:
+    """One of our networks, or the user's own."""
+
     name: str
     hidden: tuple[int, ...] = ()
     """The units of each layer of an `mlp`, or the channels of each block of a `cnn`."""
@@ -21,6 +23,8 @@ class Architecture:
     arguments: str = "{}"
     """The literal of a dict of keywords for `own`."""
     file: Path | None = None
+    sources: tuple[tuple[str, str], ...] = ()
+    """Each local file that importing `own` ran, with a hash of its code."""
 
     @property
     def is_mlp(self) -> bool:
@@ -40,6 +44,7 @@ class Architecture:
 
 
 def layered(family: str, hidden: tuple[int, ...]) -> Architecture:
+    """The `mlp` or `cnn` with these layers, under its shortest name."""
     if not (1 <= len(hidden) <= MAX_DEPTH and 1 <= min(hidden) <= max(hidden) <= MAX_WIDTH):
         raise ValueError(f"write {family}-DEPTHxWIDTH with 1 to {MAX_DEPTH} layers of 1 to {MAX_WIDTH:,} units")
     sizes = f"{len(hidden)}x{hidden[0]}" if len(set(hidden)) == 1 else "-".join(map(str, hidden))

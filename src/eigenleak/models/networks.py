@@ -1,10 +1,7 @@
 """Fit a CNN, a ResNet or the user's own module to a dataset, and try it once before anything trains."""
 
-import ast
-import copy
 import functools
 import hashlib
-import inspect
 import math
 import re
 from collections.abc import Callable
@@ -17,11 +14,11 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from eigenleak.errors import InputError
 from eigenleak.models.architecture import Architecture
-from eigenleak.models.behaviour import behaviour
+from eigenleak.models.own_module import given_weights, own_builder, own_fingerprint
 from eigenleak.training.devices import one_thread
 from eigenleak.training.engines import learner_for
 from eigenleak.training.hardware import Hardware
-from eigenleak.training.network import forward, seeded, weight_matrices
+from eigenleak.training.network import RANDOM_OUTPUTS, forward, has_random_outputs, seeded, weight_matrices
 from eigenleak.training.network_learner import NetworkLearner
 from eigenleak.training.recipe import Network, Recipe
 from eigenleak.training.settings import SETTINGS
@@ -54,45 +51,9 @@ def resnet(name: str, channels: int, classes: int) -> nn.Module:
     return network
 
 
-def _restarted(template: nn.Module) -> nn.Module:
-    """A copy with every weight drawn again. One that was kept could carry training data into every shadow."""
-    module = copy.deepcopy(template).cpu()
-    for weight in module.parameters():
-        weight.data.fill_(math.nan)
-    for part in reversed(list(module.modules())):
-        for name in ("reset_parameters", "_reset_parameters"):
-            getattr(part, name, lambda: None)()
-    if kept := [name for name, weight in module.named_parameters() if weight.isnan().any()]:
-        raise ValueError(f"no `reset_parameters` draws {kept[0]} again, so pass its class and not an instance")
-    return module
-
-
-def _own(model: Architecture, shape: Shape, classes: int, dropout: float) -> Callable[[], nn.Module]:
-    """The data's sizes go to the arguments that have their usual names."""
-    assert model.own
-    given: dict[str, Any] = ast.literal_eval(model.arguments)
-    bound = {*given, *getattr(model.own, "keywords", ())}
-    accepted = () if isinstance(model.own, nn.Module) else inspect.signature(model.own).parameters
-    known = {
-        r"(n|num)?_?(inputs|features)|in(put)?_(features|dim|size)|[dn]_in": math.prod(shape),
-        r"(n|num)?_?(classes|outputs)|out(put)?_(features|dim|size)|[dn]_out": classes,
-        r"in(put)?_channels": shape[0],
-        r"input_shape": shape,
-    }
-    for pattern, value in known.items():
-        given |= {name: value for name in accepted if name not in bound and re.fullmatch(pattern, name.lower())}
-    if model.dropout is not None:
-        given["dropout"] = dropout
-    elif dropout:
-        raise ValueError("`dropout` is set, but it takes no such number as an argument")
-    if isinstance(model.own, nn.Module):
-        return functools.partial(_restarted, model.own)
-    return functools.partial(model.own, **given)
-
-
 def _builder(model: Architecture, shape: Shape, classes: int, dropout: float) -> Callable[[], nn.Module]:
     if model.own:
-        return _own(model, shape, classes, dropout)
+        return own_builder(model, shape, classes, dropout)
     if len(shape) != 3:
         raise ValueError("it needs images, so choose an MLP for a table")
     if model.hidden:
@@ -112,28 +73,37 @@ def _gives_probabilities(in_training: torch.Tensor, in_use: torch.Tensor) -> boo
 
 def _tried(model: Architecture, shape: Shape, classes: int, dropout: float) -> Network:
     build = _builder(model, shape, classes, dropout)
-    with seeded(0, _CPU), one_thread():
+    with seeded(0, _CPU):
         features = torch.rand(_TRIAL_ROWS, math.prod(shape))  # valid as codes for an embedding, too
-        if not isinstance(module := build(), nn.Module):
-            raise ValueError("it does not give an `nn.Module`")
+        module = build()
+        if not any(weight.requires_grad for weight in module.parameters()):
+            raise ValueError("it has no weight that is not frozen")
         with FlopCounterMode(display=False) as flops:
-            outputs = [forward(module.train(), features.clone(), shape)]
-            outputs[0].sum().backward()
-        outputs.append(forward(module.eval(), features, shape))
+            in_training = forward(module.train(), features.clone(), shape)
+            in_training.sum().backward()
+        in_use = forward(module.eval(), features.clone(), shape)
         if model.own and any(a is b for a, b in zip(module.parameters(), build().parameters(), strict=False)):
             raise ValueError("it gives the same module each time, and each member needs a new one")
-    if outputs[1].shape[1] != classes:
-        raise ValueError(f"it gives {outputs[1].shape[1]} outputs for {classes} classes")
-    if _gives_probabilities(*outputs):
+        if has_random_outputs(module, features, shape):
+            raise ValueError(RANDOM_OUTPUTS)
+    if in_use.shape[1] != classes:
+        raise ValueError(f"it gives {in_use.shape[1]} outputs for {classes} classes")
+    if _gives_probabilities(in_training, in_use):
         raise ValueError("it gives probabilities; remove the last softmax or sigmoid, so that it gives logits")
-    with seeded(0, _CPU), one_thread():
+    pretrained = None
+    if model.own:
         # The recipe holds the rate of dropout, so all rates share a fingerprint.
         fixed = _builder(model, shape, classes, 0.5) if model.dropout is not None else build
-        described = behaviour(fixed, features, shape) if model.own else model.name
-    fingerprint = hashlib.sha256(repr((shape, model.arguments, described)).encode()).hexdigest()[:16]
+        fingerprint = own_fingerprint(model, fixed, features, shape)
+        if given := given_weights(build):
+            count = sum(weight.numel() for weight in given.values())
+            pretrained = f"{model} starts with {count:,} weights that no seed changes, such as `{next(iter(given))}`"
+    else:
+        fingerprint = hashlib.sha256(repr((shape, model.arguments, model.name)).encode()).hexdigest()[:16]
     parameters = sum(weight.numel() for weight in module.parameters())
     hidden = tuple(map(len, weight_matrices(module.state_dict()).values()))[:-1]
-    return Network(build, fingerprint, shape, parameters, max(flops.get_total_flops() // _TRIAL_ROWS, 1), hidden)
+    flops_per_record = max(flops.get_total_flops() // _TRIAL_ROWS, 1)
+    return Network(build, fingerprint, shape, parameters, flops_per_record, hidden, pretrained)
 
 
 def fit_network(model: Architecture, inputs: int, shape: Shape | None, classes: int, dropout: float) -> Network:
@@ -144,7 +114,8 @@ def fit_network(model: Architecture, inputs: int, shape: Shape | None, classes: 
     problems = []
     for each in shapes:
         try:
-            return _tried(model, each, classes, dropout)
+            with one_thread():
+                return _tried(model, each, classes, dropout)
         except Exception as error:  # the user's code may raise anything
             problems.append(f"with records of shape {list(each)}, {error}")
     raise InputError(f"`model`: {model} cannot be used: {'; '.join(problems if model.own else problems[:1])}.")

@@ -8,10 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from eigenleak.errors import InputError
 from eigenleak.training.recipe import Recipe
 
 State = dict[str, Tensor]
 _MLP_BLOCK, _NETWORK_BLOCK = 2048, 256
+RANDOM_OUTPUTS = "its outputs are random in evaluation mode too; give `F.dropout` the argument `training=self.training`"
+_REPEATS = 32
 
 
 @contextmanager
@@ -66,10 +69,24 @@ def forward(module: nn.Module, features: Tensor, shape: tuple[int, ...]) -> Tens
 
 
 @torch.no_grad()
+def has_random_outputs(module: nn.Module, features: Tensor, shape: tuple[int, ...]) -> bool:
+    """Whether a module in evaluation mode answers differently when asked again. An attack would score the noise."""
+    before = torch.get_rng_state()
+    first = forward(module.eval(), features.clone(), shape)
+    # A low rate of dropout may need many tries to show.
+    repeats = 1 if torch.equal(before, torch.get_rng_state()) else _REPEATS
+    again = (forward(module, features.clone(), shape) for _ in range(repeats))
+    return not all(torch.allclose(first, each, rtol=1e-4, atol=1e-5, equal_nan=True) for each in again)
+
+
+@torch.no_grad()
 def module_logits(module: nn.Module, features: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """A float32 pass in evaluation mode, on the module's device."""
     device = next(module.eval().parameters()).device
     blocks = torch.from_numpy(features).split(_NETWORK_BLOCK)
+    with seeded(0, device):
+        if has_random_outputs(module, blocks[0][:16].to(device), shape):
+            raise InputError(f"`model` cannot be used: {RANDOM_OUTPUTS}.")
     return torch.cat([forward(module, block.to(device, copy=True), shape) for block in blocks]).float().cpu().numpy()
 
 

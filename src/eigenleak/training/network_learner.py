@@ -60,6 +60,11 @@ class NetworkLearner(ABC):
         """Of one record, as the module takes it."""
         return self.recipe.input_shape
 
+    @property
+    def pretrained(self) -> str | None:
+        """What every member starts with that was learnt elsewhere, in words. No attack tests the data behind it."""
+        return self.recipe.network.pretrained if self.recipe.network else None
+
     @abstractmethod
     def cost(self, rows: int, pool: int, members: int, hardware: Hardware) -> Cost:
         """Of training `members` models on `rows` records each, out of `pool`."""

@@ -52,7 +52,9 @@ class PlainModule(pl.LightningModule):
             return torch.optim.AdamW(
                 weights, recipe.learning_rate, (recipe.momentum, 0.999), 1e-8, recipe.weight_decay, **passed
             )
-        return torch.optim.SGD(weights, recipe.learning_rate, recipe.momentum, 0, recipe.weight_decay, **passed)
+        return torch.optim.SGD(
+            weights, recipe.learning_rate, recipe.momentum, weight_decay=recipe.weight_decay, **passed
+        )
 
 
 class _Batches:

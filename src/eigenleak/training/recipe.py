@@ -24,6 +24,8 @@ class Network:
     flops_per_record: int
     hidden: tuple[int, ...]
     """The units or channels of each weight layer but the last."""
+    pretrained: str | None = None
+    """What it starts with that was learnt elsewhere, in words."""
 
 
 @dataclass(frozen=True)
