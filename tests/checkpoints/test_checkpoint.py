@@ -15,7 +15,7 @@ from torch import nn
 from torch.nn.utils import prune
 
 import eigenleak
-from eigenleak.checkpoints import formats
+from eigenleak.checkpoints import kinds
 from eigenleak.checkpoints.checkpoint import read_checkpoint
 from eigenleak.errors import InputError
 from eigenleak.spectra.crosscheck import run_weightwatcher
@@ -142,6 +142,32 @@ def test_no_code_runs_and_the_message_says_how_to_export_again(model, tmp_path, 
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.parametrize("legacy", [False, True])
+@pytest.mark.parametrize("protocol", [4, 5])
+def test_a_state_dict_in_a_later_pickle_protocol_is_refused_by_its_protocol(model, tmp_path, protocol, legacy):
+    torch.save(model.state_dict(), tmp_path / "m", pickle_protocol=protocol, _use_new_zipfile_serialization=not legacy)
+    with pytest.raises(InputError, match=f"saved with pickle protocol {protocol}"):
+        read_checkpoint(tmp_path / "m")
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        torch.save,
+        lambda model, file: torch.save({"model": model, "epoch": 3}, file),
+        lambda model, file: file.write_bytes(pickle.dumps(model)),
+    ],
+)
+def test_a_whole_module_is_read_only_if_pickles_are_trusted(model, tmp_path, save):
+    save(model, tmp_path / "m.pt")
+    with pytest.raises(InputError, match="--trust-pickle"):
+        read_checkpoint(tmp_path / "m.pt")
+    checkpoint = read_checkpoint(tmp_path / "m.pt", trust_pickle=True)
+    assert checkpoint.spectra().summary() == expected(model)
+    assert torch.equal(checkpoint.module(torch.ones(30)), model(torch.ones(30)))
+    assert checkpoint.flags == []
+
+
 def test_other_layers_are_listed_as_left_out_with_the_share_analysed(model, tmp_path):
     parts = nn.ModuleDict({"dense": model.hidden, "norm": nn.BatchNorm1d(40), "lstm": nn.LSTM(10, 10, bias=False)})
     state = parts.state_dict() | {"int8.weight": torch.ones(20, 38, dtype=torch.int8)}
@@ -225,7 +251,7 @@ def test_a_cut_file_is_refused(model, tmp_path_factory, way, share):
 
 def test_limits_of_size_and_nesting_are_enforced(model, tmp_path):
     with (tmp_path / "big.pt").open("wb") as sparse:
-        sparse.truncate(formats.MAX_BYTES + 1)
+        sparse.truncate(kinds.MAX_BYTES + 1)
     loop = [model.state_dict()]
     loop.append(loop)
     torch.save(loop, tmp_path / "loop.pt")

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from eigenleak.checkpoints.extras import flag_extras
-from eigenleak.checkpoints.formats import MAX_BYTES, load_contents, natural_order
+from eigenleak.checkpoints.formats import load_contents, natural_order
+from eigenleak.checkpoints.kinds import MAX_BYTES
 from eigenleak.checkpoints.onnx_weights import Graph
 from eigenleak.errors import InputError
 from eigenleak.spectra.metrics import Layer, Spectra, measure_layer
@@ -42,6 +43,8 @@ class Checkpoint:
     """Known for ONNX only."""
     state: dict[str, Tensor] = field(default_factory=dict)
     """The whole state dict, without its wrappers' prefixes."""
+    module: nn.Module | None = None
+    """The network itself, where a trusted pickle held it whole."""
 
     def spectra(self) -> Spectra:
         return Spectra([*(measure_layer(*item) for item in self.weights.items()), *self.left_out])
@@ -151,12 +154,40 @@ def _interpret(content: Any, parameters: Collection[str]) -> Checkpoint:
     return checkpoint
 
 
-def read_checkpoint(file: Path, parameters: Collection[str] = ()) -> Checkpoint:
-    """`parameters` names tensors that are known to be the model's."""
-    content = load_contents(file)
+def _without_modules(content: Any) -> tuple[Any, nn.Module | None]:
+    """A trusted pickle's contents with each whole module replaced by its tensors, and the largest such module."""
+    if isinstance(content, nn.Module):
+        # A tensor kept as a plain attribute is saved with a whole module, though no state dict shows it.
+        attached = {
+            f"{name}.{key}".lstrip("."): value
+            for name, part in content.named_modules()
+            for key, value in vars(part).items()
+            if isinstance(value, Tensor) and key not in ("weight", "bias")
+        }
+        return {"state_dict": content.state_dict(), "attributes": attached}, content
+    if isinstance(content, Mapping):
+        modules = {key: value for key, value in content.items() if isinstance(value, nn.Module)}
+        if modules:
+            largest = max(modules.values(), key=lambda module: sum(p.numel() for p in module.parameters()))
+            return {**content, **{key: _without_modules(module)[0] for key, module in modules.items()}}, largest
+    return content, None
+
+
+def read_checkpoint(file: Path, parameters: Collection[str] = (), trust_pickle: bool = False) -> Checkpoint:
+    """Read a PyTorch, safetensors or ONNX file.
+
+    Args:
+        file: Its format is told from its contents.
+        parameters: The names of tensors that are known to be the model's, and so are not flagged.
+        trust_pickle: Whether the user passed `audit --trust-pickle`. Only then is a pickled whole module opened.
+    """
+    content = load_contents(file, trust_pickle)
     content, operators = content if isinstance(content, Graph) else (content, [])
+    content, module = _without_modules(content)
+    if module is not None:
+        parameters = [*parameters, *dict(module.named_parameters())]
     try:
-        return replace(_interpret(content, parameters), other_operators=operators)
+        return replace(_interpret(content, parameters), other_operators=operators, module=module)
     except InputError as error:
         raise InputError(f"Cannot read {file}: {error}") from error
     except RuntimeError as error:

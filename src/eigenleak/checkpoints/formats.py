@@ -1,98 +1,81 @@
-"""Open a model file as plain tensors and containers. None of its code ever runs."""
+"""Open a network's file as plain tensors and containers. None of its code runs unless pickles are trusted."""
 
 import re
 import warnings
 import zipfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import safe_open
 
+from eigenleak.checkpoints.kinds import ESTIMATOR_KINDS, TRUST_PICKLE, ForeignModelError, Kind, kind_of, reading
 from eigenleak.checkpoints.onnx_weights import read_onnx
+from eigenleak.checkpoints.pickles import unpickle, warn_of_trust
 from eigenleak.errors import InputError
 
-MAX_BYTES = 16 << 30
-_TORCH_MAGIC = b"\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19"
 _RE_EXPORT = 'Ask its owner for a file saved with: torch.save(model.state_dict(), "weights.pt")'
-_NOT_A_MODEL = {
-    rb"version https://git-lfs": "it is a Git LFS pointer, not the model. Fetch the file with `git lfs pull`.",
-    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml|head|body)": "it is a web page, not a model. Download it again.",
-    rb"\Z": "it is empty. Copy the file again.",
-}
-
-
-class ForeignModelError(InputError):
-    """A sound file of a framework that eigenleak doesn't read."""
+_TORCHS_PROTOCOL = 2
 
 
 def natural_order(name: str) -> list[str | int]:
+    """A sort key that puts `layer2` before `layer10`."""
     return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d{1,9})", name))]
 
 
-def _foreign(kind: str) -> ForeignModelError:
-    return ForeignModelError(f"it is {kind}. eigenleak reads the weights of PyTorch, safetensors and ONNX files.")
+def _pickle_protocol(file: Path) -> int | None:
+    """The protocol that a torch file's pickle declares in its first two bytes. Protocols 0 and 1 declare none."""
+    with file.open("rb") as stream:
+        opening = stream.read(2)
+    if opening == b"PK":
+        with zipfile.ZipFile(file) as archive:
+            name = next(name for name in archive.namelist() if name.endswith("data.pkl"))
+            with archive.open(name) as stream:
+                opening = stream.read(2)
+    return opening[1] if opening.startswith(b"\x80") else None
 
 
-def _check_archive(file: Path) -> None:
-    with zipfile.ZipFile(file) as archive:
-        names = {Path(entry.filename).name for entry in archive.infolist()}
-        if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
-            raise InputError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GB.")
-    if "constants.pkl" in names or "model.json" in names:
-        raise InputError(f"it is a TorchScript or exported program, which holds code. {_RE_EXPORT}")
-    if "data.pkl" not in names:
-        raise _foreign("a Keras model" if "config.json" in names else "an archive, but not one of PyTorch's")
-
-
-def _load_torch(file: Path) -> Any:
+def _load_torch(file: Path, trust_pickle: bool) -> Any:
     try:
         with warnings.catch_warnings(), file.open("rb") as stream:
             warnings.simplefilter("ignore")
             return torch.load(stream, map_location="cpu", weights_only=True)
     except Exception as error:
-        if "Weights only load failed" in str(error) and re.search(
-            r"GLOBAL|Unsupported operand|Can only|Trying to", str(error)
-        ):
-            raise InputError(
-                f"it holds pickled Python objects, and reading them could run code. {_RE_EXPORT}"
-            ) from error
-        raise
+        unsafe = re.search(r"(?s)Weights only load failed.*(GLOBAL|Unsupported operand|Can only|Trying to)", str(error))
+        if not unsafe:
+            raise
+    if trust_pickle:
+        warn_of_trust(file)
+        return unpickle(file, partial(torch.load, map_location="cpu", weights_only=False))
+    protocol = _pickle_protocol(file)
+    if unsafe[1] == "Unsupported operand" and protocol != _TORCHS_PROTOCOL:
+        raise InputError(
+            f"it was saved with pickle protocol {protocol or '0 or 1'}, and PyTorch's safe reader takes its default, "
+            f"protocol {_TORCHS_PROTOCOL}. {_RE_EXPORT}, with no `pickle_protocol`. {TRUST_PICKLE}"
+        )
+    raise InputError(f"it holds pickled Python objects. {_RE_EXPORT}. {TRUST_PICKLE}")
 
 
-def _load(file: Path) -> Any:
-    if file.stat().st_size > MAX_BYTES:
-        raise InputError(f"it is past the limit of {MAX_BYTES >> 30} GB.")
-    with file.open("rb") as stream:
-        head = stream.read(256)
-    if head[8:10] == b'{"':
-        with safe_open(file, "pt") as stored:
-            state = {name: stored.get_tensor(name) for name in sorted(stored.keys(), key=natural_order)}
-            return {"state_dict": state, "metadata": stored.metadata()}
-    for pattern, problem in _NOT_A_MODEL.items():
-        if re.match(pattern, head):
-            raise InputError(problem)
-    if head.startswith(b"PK"):
-        _check_archive(file)
-        return _load_torch(file)
-    if _TORCH_MAGIC in head[:32]:
-        return _load_torch(file)
-    if head.startswith(b"\x89HDF"):
-        raise _foreign("a Keras (HDF5) model")
-    if head.startswith(b"\x80") or file.suffix == ".joblib":
-        raise _foreign("a pickle, such as scikit-learn writes")
-    if head.startswith(b"\x08"):
-        return read_onnx(file)
-    raise InputError("it is not a PyTorch, safetensors or ONNX file.")
+def _load_safetensors(file: Path) -> dict[str, Any]:
+    with safe_open(file, "pt") as stored:
+        state = {name: stored.get_tensor(name) for name in sorted(stored.keys(), key=natural_order)}
+        return {"state_dict": state, "metadata": stored.metadata()}
 
 
-def load_contents(file: Path) -> Any:
-    """The format is told from the contents, whatever the file's name."""
-    try:
-        return _load(file)
-    except InputError as error:
-        raise type(error)(f"Cannot read {file}: {error}") from error
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
-    except Exception as error:  # each format's parser has errors of its own for a broken file
-        raise InputError(f"Cannot read {file}: it is cut short or damaged. Copy the file again.") from error
+def load_contents(file: Path, trust_pickle: bool = False) -> Any:
+    """All that the file holds. The format is told from the contents, whatever the file's name."""
+    with reading(file):
+        kind = kind_of(file)
+        if kind in ESTIMATOR_KINDS:
+            raise ForeignModelError(f"it is {kind.value}, and holds no network's weights. `eigenleak audit` takes it.")
+        if kind is Kind.SAFETENSORS:
+            return _load_safetensors(file)
+        if kind is Kind.ONNX:
+            return read_onnx(file)
+        if kind is Kind.TORCH:
+            return _load_torch(file, trust_pickle)
+        if not trust_pickle:
+            raise InputError(f"it was saved with `pickle` or `joblib`, not `torch.save`. {_RE_EXPORT}. {TRUST_PICKLE}")
+        warn_of_trust(file)
+        return unpickle(file)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from eigenleak.calibration.stored import Calibration, read_calibration
 from eigenleak.checkpoints.checkpoint import Checkpoint, read_checkpoint
-from eigenleak.checkpoints.formats import ForeignModelError
+from eigenleak.checkpoints.kinds import ForeignModelError
 from eigenleak.config.evidence import EvidenceConfig, ModelEvidence
 from eigenleak.config.loading import load
 from eigenleak.config.policy import DEFAULT_POLICY, Policy
