@@ -93,7 +93,7 @@ def read_xgboost(content: bytes) -> Boosted:
     booster = xgboost.Booster(model_file=saved)
     learner = json.loads(booster.save_config())["learner"]
     objective, shape = learner["objective"]["name"], learner["learner_model_param"]
-    notes = booster.attributes()
+    notes = {name: note or "" for name, note in booster.attributes().items()}
     wrapper = json.loads(notes.get("scikit_learn") or "{}").get("_estimator_type")
     classifies = wrapper == "classifier" or (wrapper is None and objective in _XGBOOST_CLASSIFIERS)
     if classifies and objective not in (*_XGBOOST_CLASSIFIERS, "reg:logistic"):
@@ -122,10 +122,10 @@ def read_xgboost(content: bytes) -> Boosted:
     estimator.set_params(**held)
     estimator._Booster = fitted  # `set_params` also reconfigures the booster, whose predictions must not change
 
-    missing = _XGBOOST_MISSING[estimator.booster]
+    missing = _XGBOOST_MISSING[learner["gradient_booster"]["name"]]
     if estimator.enable_categorical:
         missing += _XGBOOST_CATEGORY_SETTINGS
-    characters = sum(len(name) + len(note or "") for name, note in notes.items())
+    characters = sum(len(name) + len(note) for name, note in notes.items())
     flags = [f"it holds {characters:,} characters of notes"] if characters > _MAX_NOTE_CHARACTERS else []
     return Boosted(estimator, missing, flags)
 

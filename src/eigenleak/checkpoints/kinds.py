@@ -5,10 +5,11 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import Enum
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from eigenleak.errors import InputError
 
@@ -24,7 +25,7 @@ _BEGINNINGS_OF_NO_MODEL = {
     rb"binf": 'it is in a format that XGBoost has withdrawn. Ask for a file saved with `save_model("model.json")`.',
 }
 # The ways in which `joblib.dump(..., compress=...)` packs a pickle.
-_DECOMPRESSORS = {
+_DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     b"\x78": zlib.decompressobj,
     b"\x1f\x8b": lambda: zlib.decompressobj(wbits=31),
     b"BZh": bz2.BZ2Decompressor,
@@ -99,7 +100,7 @@ def _unpacked_head(file: Path, head: bytes) -> bytes:
             with file.open("rb") as stream:
                 packed = stream.read(1 << 20)  # bzip2 gives nothing until it has a whole block
             try:
-                return decompressor().decompress(packed, _HEAD_BYTES)  # type: ignore[operator]
+                return decompressor().decompress(packed, _HEAD_BYTES)
             except (OSError, zlib.error, lzma.LZMAError):
                 break
     return head

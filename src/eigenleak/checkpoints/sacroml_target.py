@@ -84,9 +84,11 @@ class _DescriptionLoader(yaml.SafeLoader):
     """SACRO-ML dumps a pipeline's steps and NumPy's numbers as Python objects. None of those is needed, or built."""
 
 
-_DescriptionLoader.add_constructor(
-    "tag:yaml.org,2002:python/tuple", lambda loader, node: tuple(loader.construct_sequence(node, deep=True))
-)
+def _as_tuple(loader: _DescriptionLoader, node: Any) -> tuple[Any, ...]:
+    return tuple(loader.construct_sequence(node))
+
+
+_DescriptionLoader.add_constructor("tag:yaml.org,2002:python/tuple", _as_tuple)
 _DescriptionLoader.add_multi_constructor("tag:yaml.org,2002:python/", lambda loader, suffix, node: NotImplemented)
 
 

@@ -69,7 +69,7 @@ def _by_name(holder: Any) -> dict[str, int]:
     """The number of rows in each attribute that is known to hold them, by its step from `holder`."""
     attributes = getattr(holder, "__dict__", {})
     names = [*_HOLD_ROWS, *(name for name, marks in _HOLD_ROWS_BESIDE.items() if attributes.keys() & set(marks))]
-    shapes = {name: getattr(attributes.get(name), "shape", ()) for name in names}
+    shapes: dict[str, tuple[int, ...]] = {name: getattr(attributes.get(name), "shape", ()) for name in names}
     counts = {f".{name}": shape[0] for name, shape in shapes.items() if len(shape) > 1 and all(shape)}
     for name, value in attributes.items():
         if isinstance(value, KDTree | BallTree) and not counts:  # a neighbours model's tree repeats its `_fit_X`
