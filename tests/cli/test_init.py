@@ -13,6 +13,7 @@ from eigenleak.config.policy import Policy
 from eigenleak.config.schema import schema_files
 from eigenleak.config.search import SearchConfig
 from eigenleak.config.sweep import SweepConfig
+from eigenleak.data.sources import read_records
 
 TABLE = "x;Größe $name;out: come\n" + "".join(f"{n},5;{n % 7};{'ab'[n % 2]}\n" for n in range(40))
 
@@ -37,7 +38,11 @@ def test_the_sweep_reads_the_named_table(workspace, cli, arguments):
     assert ("last column, 'out: come'" in done.err) == (len(arguments) == 1)
     (file,) = workspace.rglob("sweep.yaml")
     config = load(file, SweepConfig)
-    assert (config.name, config.label_noise, config.dataset.read().classes) == ("it-s-1", 0, ("a", "b"))
+    assert (config.name, config.label_noise, read_records(config.dataset.source_options()).classes) == (
+        "it-s-1",
+        0,
+        ("a", "b"),
+    )
 
 
 def test_a_table_that_needs_a_setting_gets_its_sweep_and_a_warning(workspace, cli):

@@ -12,6 +12,7 @@ from eigenleak.analysis.groups import split_groups, tidy
 from eigenleak.config.dataset import DatasetConfig
 from eigenleak.config.loading import load
 from eigenleak.data.dataset import prepare
+from eigenleak.data.sources import read_records
 from eigenleak.data.summary import summarise
 from eigenleak.errors import InputError
 from eigenleak.leakage.membership import member_rows
@@ -24,7 +25,7 @@ DATED = FRAME.assign(x0=pd.date_range("2024-01-01", periods=240).strftime("%Y-%m
 
 
 def read(**keys):
-    return load(keys, DatasetConfig).read()
+    return read_records(load(keys, DatasetConfig).source_options())
 
 
 def table(data, **keys):
@@ -127,3 +128,29 @@ def test_figures_by_row_on_repeated_people_carry_a_doubt(workspace, data, keys, 
     runs = eigenleak.load_runs("rows")
     assert runs["doubt"].str.startswith(doubt).all()
     assert any(each.serious and doubt in each.text for each in caveats(split_groups(tidy(runs))[0], []))
+
+
+@pytest.mark.parametrize("source", ["table", "arrays"])
+def test_regression_reads_the_label_as_values(source):
+    keys = {"data": FRAME.assign(y=X[:, 0]), "label": "y"} if source == "table" else {"data": X, "labels": X[:, 0]}
+    data = prepare(read(source=source, task="Regression", **keys))
+    assert data.classes == ()
+    assert data.members == 192
+    assert sorted(data.labels) == sorted(X[:, 0])
+    assert np.corrcoef(data.labels, data.features[:, 0])[0, 1] == pytest.approx(1)
+    with pytest.raises(InputError, match="`task: regression`"):
+        read(source=source, **keys)
+
+
+def test_label_noise_in_regression_swaps_in_other_values():
+    records = table(FRAME.assign(y=X[:, 0]), task="regression")
+    clean, noisy = prepare(records), prepare(records, label_noise=0.25)
+    assert 55 <= (clean.labels != noisy.labels).sum() <= 60
+    assert set(noisy.labels) <= set(clean.labels)
+
+
+@pytest.mark.parametrize(("drop", "inputs"), [([], 11), (["sex"], 9)])
+def test_subgroups_follow_their_records_and_stay_features_unless_dropped(drop, inputs):
+    data = prepare(table(FRAME.assign(sex=np.where(Y == 0, "Female", "Male")), subgroups="SEX", drop=drop))
+    assert data.subgroups["sex"].tolist() == np.where(data.labels == 0, "Female", "Male").tolist()
+    assert data.features.shape[1] == inputs

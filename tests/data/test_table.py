@@ -1,3 +1,4 @@
+import csv
 import gzip
 import lzma
 
@@ -7,8 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from eigenleak.data.options import TableOptions
 from eigenleak.data.summary import summarise
-from eigenleak.data.table import TableOptions, read_table
+from eigenleak.data.table import read_table
 from eigenleak.errors import InputError
 
 FRAME = pd.DataFrame(
@@ -61,6 +63,9 @@ SAVED = {
     "day first": dates("%d/%m/%Y"),
     "month first": dates("%m/%d/%Y"),
     "named months": dates("%d %b %Y"),
+    "Stata dates": dates("%d%b%Y").lower().replace("none", "None"),
+    "SAS dates": dates("%d%b%Y:00:00:00"),
+    "R write.table": FRAME.to_csv(sep=" ", index_label=False, na_rep="NA", quoting=csv.QUOTE_NONNUMERIC),
 }
 
 

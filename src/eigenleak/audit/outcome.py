@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from eigenleak.config.policy import Policy
-from eigenleak.data.summary import MOST_DUPLICATES
+from eigenleak.data.doubts import MOST_DUPLICATES
 from eigenleak.leakage.comparability import CONFOUNDED_AUC, Comparison
 from eigenleak.leakage.intervals import Interval
 

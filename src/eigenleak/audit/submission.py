@@ -12,8 +12,8 @@ from eigenleak.audit.weights import read_model
 from eigenleak.config.audit import AuditConfig
 from eigenleak.config.loading import Source
 from eigenleak.data.dataset import Dataset, check_people
-from eigenleak.data.records import fingerprint
-from eigenleak.data.submitted import read_row_numbers, read_split
+from eigenleak.data.options import SubmittedFiles
+from eigenleak.data.submitted import read_submitted
 from eigenleak.errors import InputError
 from eigenleak.models.networks import network_learner
 from eigenleak.training.hardware import Hardware
@@ -47,27 +47,10 @@ class Submission:
 
 def _dataset(config: AuditConfig) -> tuple[Dataset, np.ndarray, int, str]:
     data = config.dataset
-    options = data.table_options()
-    train = read_split(data.train, data.train_labels, options, config.classes)
-    carved = read_row_numbers(data.validation_rows, len(train.labels)) if data.validation_rows else np.empty(0, int)
-    rows = np.setdiff1d(np.arange(len(train.labels)), carved)
-    features, labels, members = train.features[rows], train.labels[rows], len(rows)
-    names = [] if train.people is None else [train.people.iloc[rows]]
-    if data.test:
-        test = read_split(data.test, data.test_labels, options, config.classes, like=train)
-        features, labels = np.vstack([features, test.features]), np.append(labels, test.labels)
-        names += [test.people] * len(names)
-        rows = np.append(rows, np.arange(len(test.labels)))
-    if members < 2:
-        raise InputError(f"{data.train} leaves {members} training rows. Check the file and `validation_rows`.")
-    if data.standardise:
-        spread = features[:members].std(0)
-        features = (features - features[:members].mean(0)) / np.where(spread > 1e-12, spread, 1)
-    features = features.astype(np.float32)
-    name = data.name or data.train.name.split(".")[0]
-    shape, people = train.shape if len(train.shape) > 1 else None, pd.factorize(pd.concat(names))[0] if names else None
-    described = config.classes, fingerprint(features, labels), data.train.name, shape
-    return Dataset(name, features, labels, members, *described, people), rows, len(carved), train.repeating_person
+    files = SubmittedFiles(**data.model_dump(include=set(SubmittedFiles.__dataclass_fields__)))
+    found = read_submitted(files, data.table_options(), config.classes)
+    repeating = next((doubt.column for doubt in found.doubts if doubt.column), "")
+    return found.dataset, found.rows, len(found.validation.labels) if found.validation else 0, repeating
 
 
 def _check_accuracies(config: AuditConfig, dataset: Dataset, outputs: np.ndarray) -> None:
@@ -98,7 +81,7 @@ def _without_shared_people(submission: Submission) -> Submission:
     return replace(
         submission,
         model=replace(submission.model, outputs=Outputs(submission.model.outputs.values[kept])),
-        dataset=replace(data, features=data.features[kept], labels=data.labels[kept], people=people),
+        dataset=data.select(np.flatnonzero(kept)),
         rows=submission.rows[kept],
         shared_rows=int((~kept).sum()),
     )

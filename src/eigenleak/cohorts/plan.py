@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from eigenleak.config.sweep import Settings, StudyConfig, SweepConfig
 from eigenleak.data.pools import Draw, Pools
+from eigenleak.data.sources import read_records
 from eigenleak.data.summary import summarise
 from eigenleak.errors import InputError
 from eigenleak.models.networks import network_learner
@@ -91,7 +92,7 @@ def draw_of(settings: Settings) -> Draw:
 
 def read_pools(config: StudyConfig, *, offline: bool = False) -> Pools:
     """Read the data, and say what was found."""
-    records = config.dataset.read(offline=offline)
+    records = read_records(config.dataset.source_options(), offline=offline)
     for line in summarise(records):
         logger.info("%s", line)
     return Pools(records, config.dataset.test_size, config.dataset.rows)

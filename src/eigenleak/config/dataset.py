@@ -1,7 +1,6 @@
 """The `dataset` section."""
 
 import codecs
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -12,12 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Val
 from pydantic.json_schema import SkipJsonSchema
 
 from eigenleak.config.loading import Names, Number, RelativePath, Section, lower_case, resolve
-from eigenleak.data.arrays import array_records
-from eigenleak.data.images import read_images
-from eigenleak.data.public import read_cifar10, read_digits, read_openml
-from eigenleak.data.records import Records
-from eigenleak.data.table import TableOptions, read_table
-from eigenleak.errors import InputError
+from eigenleak.data.options import SourceName, SourceOptions, TableOptions, TaskName
 
 
 def _codec(name: str) -> str:
@@ -25,6 +19,13 @@ def _codec(name: str) -> str:
         return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
     except LookupError:
         raise ValueError("no such encoding; try utf-8, cp1252 or utf-16") from None
+
+
+_SEPARATORS = {"tab": "\t", "space": " "}
+
+
+def _separator_name(value: Any) -> Any:
+    return next((name for name, mark in _SEPARATORS.items() if value == mark), lower_case(value))
 
 
 class TableSettings(Section):
@@ -37,9 +38,15 @@ class TableSettings(Section):
     header: bool | None = None
     encoding: Annotated[str, AfterValidator(_codec)] = "utf-8-sig"
     decimal: Literal[".", ","] | None = None
+    separator: Annotated[Literal[",", ";", "|", "tab", "space"] | None, BeforeValidator(_separator_name)] = None
+    quotes: bool | None = None
+    sheet: str | None = None
+    task: Annotated[TaskName, BeforeValidator(lower_case)] = "classification"
+    subgroups: Names = ()
 
     def table_options(self) -> TableOptions:
-        return TableOptions(**self.model_dump(include=set(TableOptions.__dataclass_fields__)))
+        options = self.model_dump(include=set(TableOptions.__dataclass_fields__))
+        return TableOptions(**options | {"separator": _SEPARATORS.get(options["separator"], options["separator"])})
 
 
 _ALWAYS = {"source", "name", "test_size", "rows"}
@@ -47,9 +54,9 @@ _MAIN = ("path", "train", "data")
 _KEYS = {  # source: (required, optional); `path` stands for any of _MAIN
     "digits": (set(), set()),
     "table": ({"path", "label"}, {"test", *TableOptions.__dataclass_fields__}),
-    "arrays": ({"path"}, {"labels", "train_labels", "test", "test_labels", "group"}),
+    "arrays": ({"path"}, {"labels", "train_labels", "test", "test_labels", "group", "task", "subgroups"}),
     "cifar10": (set(), {"path", "download", "size"}),
-    "openml": ({"id"}, {"path", "download", "label"}),
+    "openml": ({"id"}, {"path", "download", "label", "task"}),
     "images": ({"path"}, {"size"}),
 }
 
@@ -68,7 +75,7 @@ Data = Annotated[Any, PlainValidator(_file_or_values, json_schema_input_type=str
 
 
 class DatasetConfig(TableSettings):
-    source: Annotated[Literal["table", "arrays", "digits", "cifar10", "openml", "images"], BeforeValidator(lower_case)]
+    source: Annotated[SourceName, BeforeValidator(lower_case)]
     name: str | None = None
     path: RelativePath | None = None
     data: SkipJsonSchema[Data] = None
@@ -98,26 +105,17 @@ class DatasetConfig(TableSettings):
             raise ValueError(f"the source {self.source} {' and '.join(problems)}")
         return self
 
-    def _read_own(self) -> Records:
-        main = next(value for key in _MAIN if (value := getattr(self, key)) is not None)
-        if self.source == "table":
-            if isinstance(main, np.ndarray) or isinstance(self.test, np.ndarray):
-                raise InputError("The source table takes files or DataFrames. For arrays, set `source: arrays`.")
-            return read_table(main, self.table_options(), self.test)
-        given = main, self.train_labels if self.labels is None else self.labels, self.test, self.test_labels
-        features, labels, test, test_labels = (v.to_numpy() if isinstance(v, pd.DataFrame) else v for v in given)
-        return array_records(features, labels, test, test_labels, self.group)
-
-    def read(self, *, offline: bool = False) -> Records:
-        download = self.download and not offline
-        if self.source == "digits":
-            records = read_digits()
-        elif self.source == "cifar10":
-            records = read_cifar10(self.path or Path("data"), download, self.size)
-        elif self.id is not None:
-            records = read_openml(self.id, self.path, download, self.label)
-        elif self.source == "images" and self.path:
-            records = read_images(self.path, self.size)
-        else:
-            records = self._read_own()
-        return replace(records, name=self.name) if self.name else records
+    def source_options(self) -> SourceOptions:
+        """What `data.sources.read_records` takes."""
+        return SourceOptions(
+            self.source,
+            self.name,
+            data=next((value for key in _MAIN if (value := getattr(self, key)) is not None), None),
+            labels=self.train_labels if self.labels is None else self.labels,
+            test=self.test,
+            test_labels=self.test_labels,
+            openml_id=self.id,
+            download=self.download,
+            size=self.size,
+            columns=self.table_options(),
+        )

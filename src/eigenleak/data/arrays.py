@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from eigenleak.data.records import Records, check_size, encode_labels, number_people
-from eigenleak.data.table import MAX_FILE_BYTES
+from eigenleak.data.formats import MAX_FILE_BYTES
+from eigenleak.data.labels import encode_labels
+from eigenleak.data.options import TableOptions
+from eigenleak.data.records import Records, check_size, name_subgroups, number_people
 from eigenleak.errors import InputError
 
 Arrays = Path | np.ndarray
@@ -49,38 +51,41 @@ class Labelled(NamedTuple):
     features: np.ndarray
     label: pd.Series
     person: pd.Series | None
+    subgroups: pd.DataFrame
 
 
 def _named(source: Arrays) -> tuple[dict[str, np.ndarray], str]:
     return (read_arrays(source), str(source)) if isinstance(source, Path) else ({"": source}, "The array")
 
 
-def _labelled(arrays: dict[str, np.ndarray], shown: str, labels: Arrays | None, group: str | None) -> Labelled:
+def _labelled(arrays: dict[str, np.ndarray], shown: str, labels: Arrays | None, options: TableOptions) -> Labelled:
     features = pick(arrays, shown, "features", "x", "")
     if labels is None and "" in arrays:
         raise InputError(f"{shown} has no labels. Give them as `labels`, or as `train_labels` and `test_labels`.")
     label = pick(arrays, shown, "labels", "y") if labels is None else pick(*_named(labels), "labels", "y", "")
-    person = pick(arrays, shown, group.lower()) if group else None
-    sizes = {label.size, label.size if person is None else person.size, *features.shape[:1]}
+    beside = {name: pick(arrays, shown, name.lower()).ravel() for name in (options.group, *options.subgroups) if name}
+    sizes = {label.size, *(array.size for array in beside.values()), *features.shape[:1]}
     if features.dtype.kind not in "fiub" or features.ndim < 2 or len(sizes) > 1 or not features.size:
+        others = "".join(f" and one `{name}`" for name in beside)
         raise InputError(
-            f"{shown} needs numbers with a row a record, and one label{' and one person' * bool(group)} a row; it has "
+            f"{shown} needs numbers with a row a record, and one label{others} a row; it has "
             f"{features.dtype} {features.shape} and labels {label.shape}."
         )
     check_size(shown, len(features), features[0].size)
     return Labelled(
         features,
         pd.Series(label.ravel(), name="labels"),
-        None if person is None else pd.Series(person.ravel(), name=group),
+        pd.Series(beside[options.group], name=options.group) if options.group else None,
+        pd.DataFrame({name: beside[name] for name in options.subgroups}),
     )
 
 
-def read_labelled(source: Arrays, labels: Arrays | None, group: str | None = None) -> Labelled:
-    """`group` names an array beside the features."""
-    return _labelled(*_named(source), labels, group)
+def read_labelled(source: Arrays, labels: Arrays | None, options: TableOptions) -> Labelled:
+    """`group` and `subgroups` name arrays beside the features."""
+    return _labelled(*_named(source), labels, options)
 
 
-def _sides(source: Arrays, labels: Arrays | None, group: str | None) -> list[Labelled]:
+def _sides(source: Arrays, labels: Arrays | None, options: TableOptions) -> list[Labelled]:
     """One file may hold both sides, as x_train, y_train, x_test and y_test."""
     arrays, shown = _named(source)
     sides = [
@@ -88,16 +93,16 @@ def _sides(source: Arrays, labels: Arrays | None, group: str | None) -> list[Lab
         for side in ("train", "test")
     ]
     is_split = all(side.keys() & {"features", "x"} for side in sides)
-    return [_labelled(side, shown, labels, group) for side in (sides if is_split else [arrays])]
+    return [_labelled(side, shown, labels, options) for side in (sides if is_split else [arrays])]
 
 
 def array_records(
-    source: Arrays, labels: Arrays | None, test: Arrays | None, test_labels: Arrays | None, group: str | None
+    source: Arrays, labels: Arrays | None, test: Arrays | None, test_labels: Arrays | None, options: TableOptions
 ) -> Records:
     """Two dimensions are a table. More keep their shape, with an image's channels moved to the front."""
-    sides = _sides(source, labels, group)
+    sides = _sides(source, labels, options)
     if test is not None:
-        sides[1:] = [read_labelled(test, test_labels, group)]
+        sides[1:] = [read_labelled(test, test_labels, options)]
     origin = source.name if isinstance(source, Path) else "arrays"
     if len(shapes := {side.features.shape[1:] for side in sides}) > 1:
         raise InputError(f"{origin}: the training and test records differ in shape: {sorted(shapes)}.")
@@ -107,12 +112,19 @@ def array_records(
     flat, is_table = features.reshape(len(features), -1), features.ndim == 2
     if (bad := (np.isinf(flat) if is_table else ~np.isfinite(flat)).any(1)).any():
         raise InputError(f"{origin}: record {bad.argmax() + 1} has a value that is not finite.")
+    values: pd.DataFrame | np.ndarray
+    if is_table:
+        values = pd.DataFrame(flat, dtype=float)
+    else:
+        values = flat if flat.dtype == np.uint8 else flat.astype(np.float32)
+    in_test = np.arange(len(flat)) >= len(sides[0].label) if len(sides) > 1 else None
     return Records(
         origin.split(".")[0],
-        pd.DataFrame(flat, dtype=float) if is_table else flat if flat.dtype == np.uint8 else flat.astype(np.float32),
-        *encode_labels(pd.concat([side.label for side in sides])),
-        np.arange(len(flat)) >= len(sides[0].label) if len(sides) > 1 else None,
+        values,
+        *encode_labels(pd.concat([side.label for side in sides]), options.task, in_test=in_test),
+        in_test,
         origin,
-        None if is_table else features.shape[1:],
-        number_people(pd.concat([side.person for side in sides]) if group else None),
+        shape=None if is_table else features.shape[1:],
+        people=number_people(pd.concat([side.person for side in sides]) if options.group else None),
+        subgroups=name_subgroups(pd.concat([side.subgroups for side in sides])),
     )

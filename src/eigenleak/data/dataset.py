@@ -1,13 +1,15 @@
 """Split, thin, scale and relabel records into the pool that a cohort trains on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from eigenleak.data.encoding import encode_table
+from eigenleak.data.raw import raw_content, take_rows
 from eigenleak.data.records import Records, fingerprint
 from eigenleak.errors import InputError
 
@@ -23,15 +25,25 @@ class Dataset:
     features: np.ndarray
     """float32 [records, inputs]"""
     labels: np.ndarray
-    """int64 [records]"""
+    """[records]: int64 class numbers, or float64 values for regression."""
     members: int
     classes: tuple[str, ...]
+    """Empty for regression."""
     source_fingerprint: str
     """Of the records as read, whatever the seed."""
     origin: str
     shape: tuple[int, ...] | None = None
     people: np.ndarray | None = None
     """As in `Records`. Nobody is on both sides of the split."""
+    raw: Any = None
+    """The same records in the user's own form: a DataFrame, an array, a tensor, a sparse matrix or a list of text."""
+    raw_labels: Any = None
+    weights: np.ndarray | None = None
+    """float64 [records]: how much each counts in training."""
+    validation: "Dataset | None" = None
+    """Records outside the pool, which early stopping watches."""
+    subgroups: dict[str, np.ndarray] = field(default_factory=dict)
+    """By column, each record's subgroup as text."""
 
     @property
     def membership(self) -> str:
@@ -39,7 +51,30 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.features, self.labels, np.array([self.members, len(self.classes)]), self.people)
+        """Of all that training sees. A field that is absent does not enter it, and nor do the subgroups."""
+        optional = {
+            "raw": None if self.raw is None else raw_content(self.raw),
+            "raw_labels": None if self.raw_labels is None else raw_content(self.raw_labels),
+            "weights": self.weights,
+            "validation": None if self.validation is None else np.array([self.validation.fingerprint]),
+        }
+        named = [each for name, array in optional.items() if array is not None for each in (np.array([name]), array)]
+        sizes = np.array([self.members, len(self.classes)], np.int64)
+        return fingerprint(self.features, self.labels, sizes, self.people, *named)
+
+    def select(self, rows: np.ndarray) -> "Dataset":
+        """The records at the ascending positions `rows`, each on its own side of the split."""
+        return replace(
+            self,
+            features=self.features[rows],
+            labels=self.labels[rows],
+            members=int((rows < self.members).sum()),
+            people=None if self.people is None else pd.factorize(self.people[rows])[0],
+            raw=take_rows(self.raw, rows),
+            raw_labels=take_rows(self.raw_labels, rows),
+            weights=take_rows(self.weights, rows),
+            subgroups={name: values[rows] for name, values in self.subgroups.items()},
+        )
 
 
 def stratified_choice(labels: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
@@ -64,7 +99,7 @@ def _split(
     """The training rows and the test rows. All choices are of units: rows, or people under their first row's class."""
     unit_of = np.arange(len(records.labels)) if records.people is None else records.people
     first = np.unique(unit_of, return_index=True)[1]
-    labels = records.labels[first]
+    labels = records.labels[first] if records.classes else np.zeros(len(first), np.int64)  # regression has no strata
 
     def thin(units: np.ndarray, count: int, stream: int) -> np.ndarray:
         return units[stratified_choice(labels[units], count, _stream(seed, stream))] if count < len(units) else units
@@ -97,6 +132,16 @@ def check_people(people: np.ndarray, members: int) -> None:
         )
 
 
+def _with_noise(labels: np.ndarray, classes: int, share: float, random: np.random.Generator) -> np.ndarray:
+    """That share of the records get another class or, in regression, the value of a record drawn at random."""
+    noisy, changed = labels.copy(), random.permutation(len(labels))[: round(share * len(labels))]
+    if classes:
+        noisy[changed] = (labels[changed] + random.integers(1, classes, len(changed))) % classes
+    else:
+        noisy[changed] = random.choice(labels, len(changed))
+    return noisy
+
+
 def prepare(
     records: Records,
     *,
@@ -122,8 +167,15 @@ def prepare(
         features = np.linspace(-1, 1, 256, dtype=np.float32)[records.values[pool]]
     else:
         features = records.values[pool]
-    labels, noise = records.labels[pool], _stream(seed, _NOISE)
-    flipped = noise.permutation(len(pool))[: round(label_noise * len(pool))]
-    labels[flipped] = (labels[flipped] + noise.integers(1, len(records.classes), len(flipped))) % len(records.classes)
-    described = records.classes, records.fingerprint, records.origin, records.shape
-    return Dataset(records.name, features, labels, len(train), *described, people)
+    return Dataset(
+        records.name,
+        features,
+        _with_noise(records.labels[pool], len(records.classes), label_noise, _stream(seed, _NOISE)),
+        len(train),
+        records.classes,
+        records.fingerprint,
+        records.origin,
+        records.shape,
+        people,
+        subgroups={name: values[pool] for name, values in records.subgroups.items()},
+    )

@@ -42,3 +42,18 @@ def encode_table(table: pd.DataFrame, members: int, name: str) -> np.ndarray:
                 features[:, at + code] = _standardise((codes == code).astype(np.float64), members)
         at += len(found) if found else 1
     return features
+
+
+def _number_or_text(column: pd.Series) -> pd.Series:
+    if pd.api.types.is_datetime64_any_dtype(column):
+        return (column - column.min()) / pd.Timedelta(days=1)
+    if pd.api.types.is_numeric_dtype(column):
+        return column.astype(float).replace([np.inf, -np.inf], np.nan)
+    return column.astype(object).map(str, na_action="ignore").astype(object)
+
+
+def encode_raw_table(table: pd.DataFrame, members: int, name: str) -> np.ndarray:
+    """`encode_table` for any DataFrame, refusing no cell: numbers for the checks of a split, where a pipeline gets
+    the table itself."""
+    table = table.reset_index(drop=True)
+    return encode_table(pd.concat([_number_or_text(column) for _, column in table.items()], axis=1), members, name)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from eigenleak.data.records import Records, check_size, encode_labels
+from eigenleak.data.labels import encode_labels
+from eigenleak.data.records import Records, check_size
 from eigenleak.errors import InputError
 
 
@@ -47,6 +48,6 @@ def read_images(folder: Path, size: int | None = None) -> Records:
         if (found := _read(file, size)).shape != first.shape:
             raise InputError(f"{file} differs in size from {files[0]}. Set `size` to scale all images alike.")
         row[:] = found.ravel()
-    labels, classes = encode_labels(pd.Series([file.parent.name for file in files], name="folder"))
     in_test = np.array([file.parent.parent == parts["test"] for file in files]) if split else None
+    labels, classes = encode_labels(pd.Series([file.parent.name for file in files], name="folder"), in_test=in_test)
     return Records(folder.name, values, labels, classes, in_test, folder.name, first.shape)

@@ -4,12 +4,19 @@ import csv
 import difflib
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from eigenleak.data.options import TableOptions
 from eigenleak.errors import InputError
 
+SPACE = " "
+"""As a separator, any run of spaces."""
 # A comma comes last: it also looks regular in a semicolon file with decimal commas.
 _SEPARATORS = "\t;|,"
+_TITLE_ROWS = 20
+Rows = list[tuple[int, list[str]]]
+"""Rows that are not blank, each with its number among all rows."""
 _NUMBER = re.compile(r"[-+]?[\d.,\s]*\d[\d.,]*(e[-+]?\d+)?|nan?|n/a|null|\?|", re.IGNORECASE)
 
 
@@ -21,6 +28,9 @@ class Layout:
     names: list[str]
     """A nameless column has an empty name."""
     label: int
+    has_header: bool
+    quoted: bool
+    """Whether `"` encloses cells."""
 
 
 def same_name(a: str, b: str) -> bool:
@@ -52,21 +62,47 @@ def _filled(row: list[str]) -> int:
     return sum(bool(cell) for cell in row)
 
 
-def _split(lines: list[str]) -> tuple[str, list[tuple[int, list[str]]]]:
-    """The separator that cuts the most rows into equally many cells, and the non-blank rows with their numbers."""
-    options = []
-    for separator in _SEPARATORS:
-        cells = (
-            [cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def split_lines(lines: Iterable[str], separator: str, quoted: bool, skip_spaces: bool = True) -> Iterator[list[str]]:
+    if separator == SPACE:
+        lines = (line.replace("\t", SPACE).strip() + "\n" for line in lines)
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    return csv.reader(lines, delimiter=separator, skipinitialspace=skip_spaces, quoting=quoting)
+
+
+def _rows(lines: list[str], separator: str, quoted: bool) -> Rows:
+    rows = ([cell.strip() for cell in row] for row in split_lines(lines, separator, quoted))
+    # np.savetxt starts its header with "# ".
+    rows = (row[1:] if separator == SPACE and row[:1] == ["#"] else row for row in rows)
+    return [(at, row) for at, row in enumerate(rows) if _filled(row)]
+
+
+def _agreeing(rows: Rows) -> int:
+    """How many rows have the commonest number of cells. 0 unless half of them do, and that number is two or more."""
+    widths = Counter(len(row) for _, row in rows)
+    width = max(widths, key=lambda each: (widths[each], each), default=0)
+    return widths[width] if width > 1 and 2 * widths[width] >= len(rows) else 0
+
+
+def _names_label(row: list[str], label: str) -> bool:
+    return not is_position(label) and any(same_name(cell, label) for cell in row)
+
+
+def _choose_separator(lines: list[str], label: str, quoted: bool) -> str:
+    """The one that cuts the most rows into equally many cells. Spaces are a last resort, since most text has them."""
+    rows = {separator: _rows(lines, separator, quoted) for separator in _SEPARATORS}
+    agreeing = {separator: _agreeing(rows[separator]) for separator in _SEPARATORS}
+    most = max(agreeing.values())
+    best = next(separator for separator in _SEPARATORS if agreeing[separator] >= 0.9 * most)
+    if most and (is_position(label) or any(_names_label(row, label) for _, row in rows[best][:_TITLE_ROWS])):
+        return best
+    spaced = _rows(lines, SPACE, quoted)
+    if _agreeing(spaced) and (not most or any(_names_label(row, label) for _, row in spaced[:_TITLE_ROWS])):
+        return SPACE
+    if not most:
+        raise InputError(
+            "it holds no table of two or more columns, separated by commas, semicolons, tabs, bars or spaces."
         )
-        rows = [(at, row) for at, row in enumerate(cells) if _filled(row)]
-        width, agreeing = max(Counter(len(row) for _, row in rows).items(), key=lambda c: c[::-1], default=(0, 0))
-        if width > 1 and 2 * agreeing >= len(rows):
-            options.append((agreeing, separator, rows))
-    if not options:
-        raise InputError("it holds no table of two or more columns, separated by commas, semicolons, tabs or bars.")
-    most = max(agreeing for agreeing, _, _ in options)
-    return next((separator, rows) for agreeing, separator, rows in options if agreeing >= 0.9 * most)
+    return best
 
 
 def _looks_like_header(first: list[str], below: list[list[str]]) -> bool:
@@ -79,24 +115,34 @@ def _looks_like_header(first: list[str], below: list[list[str]]) -> bool:
     return not any(cell in column for cell, column in columns)
 
 
-def find_layout(lines: list[str], label: str, header: bool | None) -> Layout:
-    separator, rows = _split(lines)
+def _first_row(rows: Rows, width: int, label: str) -> tuple[int, bool]:
+    """Where among `rows` the table starts, and whether the label is named there."""
     usual = sorted(_filled(row) for _, row in rows)[len(rows) // 2]
-    width = Counter(len(row) for _, row in rows).most_common(1)[0][0]
     # A title is shorter than the table or, saved from a spreadsheet, mostly empty.
-    starts = [n for n, (_, row) in enumerate(rows) if len(row) >= width - 1 and _filled(row) > max(1, usual // 2)] or [
-        0
-    ]
-    named = [n for n in starts[:20] if not is_position(label) and any(same_name(cell, label) for cell in rows[n][1])]
-    start = (named or starts)[0]
-    at, first = rows[start]
-    if header is None:
-        header = bool(named) or _looks_like_header(first, [row for _, row in rows[start + 1 :]])
-    if not header:
+    starts = [n for n, (_, row) in enumerate(rows) if len(row) >= width - 1 and _filled(row) > max(1, usual // 2)]
+    starts = starts or [0]
+    named = [n for n in starts[:_TITLE_ROWS] if _names_label(rows[n][1], label)]
+    return (named or starts)[0], bool(named)
+
+
+def find_layout(lines: list[str], options: TableOptions) -> Layout:
+    """From the first lines of a file."""
+    quoted = options.quotes is not False
+    separator = options.separator or _choose_separator(lines, options.label, quoted)
+    if not (rows := _rows(lines, separator, quoted)):
+        raise InputError("it holds no table.")
+    width = Counter(len(row) for _, row in rows).most_common(1)[0][0]
+    start, names_label = _first_row(rows, width, options.label)
+    (at, first), below = rows[start], [row for _, row in rows[start + 1 :]]
+    has_header = options.header
+    if has_header is None:
+        has_header = names_label or _looks_like_header(first, below)
+    if not has_header:
         names = [str(position) for position in range(width)]
-    elif len(first) == width - 1 and any(row[-1] for _, row in rows[start + 1 :]):  # R writes no name for its index
+    elif len(first) == width - 1 and any(row[-1] for row in below):  # R writes no name for its index
         names = ["", *first]
     else:
         names = first + [""] * (width - len(first))
-    last = max(position for _, row in rows[start:] for position, cell in enumerate(row) if cell)
-    return Layout(separator, at + header, names, find_column(names[: last + 1], label, "label"))
+    last = max(position for row in (first, *below) for position, cell in enumerate(row) if cell)
+    label = find_column(names[: last + 1], options.label, "label")
+    return Layout(separator, at + 1 if has_header else at, names, label, has_header, quoted)

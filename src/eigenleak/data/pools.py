@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from eigenleak.data.dataset import Dataset, prepare
 from eigenleak.data.records import Records
-from eigenleak.data.summary import membership_doubt
 
 
 class Draw(NamedTuple):
@@ -25,8 +24,9 @@ class Pools:
 
     @cached_property
     def doubt(self) -> str:
-        """An audit makes its own checks."""
-        return "" if isinstance(self.source, Dataset) else membership_doubt(self.source)
+        """Why figures on these records may read low, as a clause. An audit reports its doubts itself."""
+        doubts = [] if isinstance(self.source, Dataset) else self.source.doubts
+        return doubts[0].brief if doubts else ""
 
     def __getitem__(self, draw: Draw) -> Dataset:
         if isinstance(self.source, Dataset):

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from unittest.mock import patch
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,10 @@ from PIL import Image
 from eigenleak.containment import contained
 from eigenleak.data.columns import type_columns
 from eigenleak.data.images import pixels
+from eigenleak.data.labels import encode_labels
 from eigenleak.data.layout import find_column
-from eigenleak.data.records import Records, encode_labels
+from eigenleak.data.options import TaskName
+from eigenleak.data.records import Records
 from eigenleak.errors import InputError
 
 
@@ -74,7 +76,22 @@ def read_cifar10(folder: Path, download: bool, size: int | None = None) -> Recor
     return Records("CIFAR-10", flat, labels, tuple(train.classes), in_test, origin, values.shape[1:])
 
 
-def read_openml(identifier: int, cache: Path | None, download: bool, label: str | None = None) -> Records:
+@contextmanager
+def _openml_cache(config: ModuleType, folder: Path) -> Iterator[None]:
+    """openml's settings belong to the whole process, so the caller's are put back."""
+    before = config.get_config_as_dict()
+    config.set_root_cache_directory(folder)
+    config.set_retry_policy(before["retry_policy"], n_retries=2)
+    try:
+        yield
+    finally:
+        config.set_root_cache_directory(before["cachedir"])
+        config.set_retry_policy(before["retry_policy"], n_retries=before["connection_n_retries"])
+
+
+def read_openml(
+    identifier: int, cache: Path | None, download: bool, label: str | None = None, task: TaskName = "classification"
+) -> Records:
     """openml works on a scratch copy of the cache: it deletes a dataset's folder after an error, and writes pickles."""
     with contained():
         import openml
@@ -95,8 +112,7 @@ def read_openml(identifier: int, cache: Path | None, download: bool, label: str 
         for file in [*kept.glob("*.xml"), *data_files[:1]]:
             shutil.copyfile(file, copy / file.name)
         try:
-            settings = patch.multiple(openml.config, _root_cache_directory=Path(scratch), connection_n_retries=2)
-            with contained(), _impatient(), settings:
+            with contained(), _impatient(), _openml_cache(openml.config, Path(scratch)):
                 dataset = openml.datasets.get_dataset(identifier, download_data=not cached)
                 if cached:  # left to itself, it asks the server for a Parquet copy of a cached ARFF file
                     dataset.data_file = str(copy / data_files[0].name)
@@ -109,4 +125,5 @@ def read_openml(identifier: int, cache: Path | None, download: bool, label: str 
         raise InputError(f"OpenML dataset {identifier} declares no target. Name one as `label`.")
     labels = table.pop(table.columns[find_column(list(table.columns), label, "label")])
     declared = [at for at, dtype in enumerate(table.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
-    return Records(dataset.name, type_columns(table, declared), *encode_labels(labels), origin=f"OpenML {identifier}")
+    values = type_columns(table, declared)
+    return Records(dataset.name, values, *encode_labels(labels, task), origin=f"OpenML {identifier}")

@@ -1,17 +1,19 @@
 """Labelled records as a source gives them, before any split or scaling."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from eigenleak.data.cells import person_names, subgroup_names
+from eigenleak.data.doubts import Doubt, membership_doubts
 from eigenleak.errors import InputError
 
 MAX_VALUES = 2_000_000_000
 """Rows times features: 8 GB as float32."""
-MAX_CLASSES = 1000
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,9 @@ class Records:
     """A table of float and text columns with NaN for missing cells, or [records, values]: uint8 pixels, or floats
     that are used as they are."""
     labels: np.ndarray
+    """[records]: int64 class numbers, or float64 values for regression."""
     classes: tuple[str, ...]
-    """`classes[i]` is what the source calls label i."""
+    """`classes[i]` is what the source calls label i. Regression has none."""
     in_test: np.ndarray | None = None
     """The source's own split, where it has one."""
     origin: str = ""
@@ -32,7 +35,9 @@ class Records:
     people: np.ndarray | None = None
     """Each record's person, numbered from 0, where membership is by person."""
     dropped: pd.DataFrame | None = None
-    """The columns that were left out, for the summary."""
+    """The columns that were left out, with a row a record."""
+    subgroups: dict[str, np.ndarray] = field(default_factory=dict)
+    """By column, each record's subgroup as text."""
 
     @cached_property
     def _rows(self) -> np.ndarray:
@@ -51,6 +56,10 @@ class Records:
         """The rows that repeat an earlier one."""
         return len(self._rows) - len({hash(row.tobytes()) for row in self._rows})
 
+    @cached_property
+    def doubts(self) -> list[Doubt]:
+        return membership_doubts(self.values, people=self.people, in_test=self.in_test, beside=self.dropped)
+
 
 def fingerprint(*arrays: np.ndarray | None) -> str:
     digest = hashlib.sha256()
@@ -68,62 +77,11 @@ def check_size(name: str, rows: int, features: int) -> None:
         )
 
 
-def fold_case(text: pd.Series) -> pd.Series:
-    """Yes, yes and "yes." are one word in any Unicode form, but the codes A and a may be two."""
-    text = text.str.normalize("NFKC")
-    return text.where(text.str.len() < 2, text.str.casefold().str.removesuffix("."))
+def number_people(column: pd.Series | None, missing: Collection[str] = ()) -> np.ndarray | None:
+    """int64 [rows]: each row's person, numbered from 0 in order of appearance."""
+    return None if column is None else pd.factorize(person_names(column, missing))[0]
 
 
-def label_text(column: pd.Series) -> pd.Series:
-    """One spelling a class: spaces are trimmed, and 1, 1.0 and "01" agree where every label is a number."""
-    text = (
-        column.astype(object)
-        .where(column.notna(), "")
-        .astype(str)
-        .str.normalize("NFKC")
-        .str.strip()
-        .reset_index(drop=True)
-    )
-    missing = text.isin(["", "?"])
-    absent = missing | text.str.lower().isin(["na", "n/a", "nan", "null"])
-    numbers = pd.to_numeric(text.where(~absent).str.replace(",", "."), errors="coerce")
-    numeric = numbers[~absent].notna().all()
-    if (unlabelled := absent if numeric else missing).any():
-        raise InputError(
-            f"The label {column.name!r} is missing in {unlabelled.sum()} rows, first in data row "
-            f"{unlabelled.to_numpy().argmax() + 1}. Fill it in, or remove those rows."
-        )
-    return numbers.map("{:.15g}".format) if numeric else text.groupby(fold_case(text)).transform("first")
-
-
-def encode_labels(column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Labels as 0, 1, ... in the classes' sorted order (by value, where all are numbers), and the classes."""
-    text = label_text(column)
-    classes = sorted(sorted(text.unique()), key=str.casefold)
-    numbers = pd.to_numeric(pd.Series(classes), errors="coerce")
-    if numbers.notna().all():
-        classes.sort(key=float)
-    if len(classes) < 2:
-        raise InputError(f"The label {column.name!r} has only one class. A classifier needs two: check `label`.")
-    fractional = numbers.notna().all() and (numbers % 1 != 0).any()
-    if len(classes) > min(MAX_CLASSES, max(20, 0 if fractional else len(text) // 3)):
-        raise InputError(
-            f"The label {column.name!r} has {len(classes):,} different values in {len(text):,} rows, so it looks "
-            f"continuous or like an ID. Name a column of at most {MAX_CLASSES} classes as `label`, or bin this one."
-        )
-    return pd.Categorical(text, classes).codes.astype(np.int64), tuple(classes)
-
-
-def person_names(column: pd.Series) -> pd.Series:
-    """One spelling a person. Long numbers stay text, since a float would merge them."""
-    text = column.astype(object).where(column.notna(), "").astype(str).str.strip().reset_index(drop=True)
-    if (missing := text.str.casefold().isin(["", "?", "n/a", "nan", "null"]) | (text == "NA")).any():
-        raise InputError(
-            f"`group`: {column.name!r} is missing in {missing.sum()} rows, first in data row {missing.idxmax() + 1}. "
-            "Fill it in, or remove those rows."
-        )
-    return fold_case(text).str.replace(r"^0*(\d+)(\.0)?$", r"\1", regex=True)
-
-
-def number_people(column: pd.Series | None) -> np.ndarray | None:
-    return None if column is None else pd.factorize(person_names(column))[0]
+def name_subgroups(columns: pd.DataFrame, missing: Collection[str] = ()) -> dict[str, np.ndarray]:
+    """By column, each row's subgroup as text."""
+    return {str(name): subgroup_names(column, missing).to_numpy(str) for name, column in columns.items()}

@@ -1,93 +1,124 @@
 """The data of someone else's model, exactly as that model saw it: nothing is imputed, encoded or relabelled."""
 
-import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from eigenleak.data.arrays import is_array_file, pick, read_arrays, read_labelled
-from eigenleak.data.records import fold_case, label_text, person_names
-from eigenleak.data.summary import group_prompt, repeating_person
-from eigenleak.data.table import TableOptions, in_order, read_columns
+from eigenleak.data.cells import person_names
+from eigenleak.data.dataset import Dataset
+from eigenleak.data.doubts import Doubt, membership_doubts
+from eigenleak.data.encoding import encode_raw_table
+from eigenleak.data.labels import class_positions, label_values
+from eigenleak.data.options import SubmittedFiles, TableOptions
+from eigenleak.data.raw import take_rows
+from eigenleak.data.records import fingerprint, name_subgroups
+from eigenleak.data.table import in_order, read_columns, read_raw_columns, reading, stack_by_name
 from eigenleak.errors import InputError
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Split:
-    features: np.ndarray
-    """float64 [rows, inputs]"""
+class Submitted:
+    dataset: Dataset
+    """The training rows without the validation rows, and then the test rows. People may be on both sides."""
+    rows: np.ndarray
+    """[records]: each one's row in its own file, from 0."""
+    validation: Dataset | None
+    """The training file's `validation_rows`. Put them in `dataset.validation` only for a recipe that watches them,
+    since that changes the fingerprint."""
+    doubts: list[Doubt]
+
+
+@dataclass(frozen=True)
+class _Side:
+    """The training file or the test file."""
+
+    values: pd.DataFrame | np.ndarray
+    """A table, or an array [rows, ...]."""
     labels: np.ndarray
-    columns: list[str] | None
-    shape: tuple[int, ...]
-    """Of one record in the file."""
+    raw_labels: pd.Series
     people: pd.Series | None
-    repeating_person: str
+    weights: np.ndarray | None
+    subgroups: pd.DataFrame
+    dropped: pd.DataFrame
 
 
-def _class_indices(labels: pd.Series, classes: Sequence[str], path: Path) -> np.ndarray:
-    """Labels are the names in `classes` or, if those aren't numbers, positions in it."""
-    declared, found = pd.Index(fold_case(label_text(pd.Series(classes, name="classes")))), fold_case(label_text(labels))
-    if not declared.is_unique:
-        raise InputError("`classes` lists a class twice.")
-    if not declared.str.isdecimal().any() and found.str.isdecimal().all():
-        declared = pd.Index(map(str, range(len(classes))))
-    indices = declared.get_indexer(found)
-    if (indices < 0).any():
-        raise InputError(
-            f"{path}: the label in data row {indices.argmin() + 1} is not among `classes`. List every class."
-        )
-    return indices.astype(np.int64)
+def _weights(column: pd.Series | None) -> np.ndarray | None:
+    if column is None:
+        return None
+    weights = pd.to_numeric(column, errors="coerce").to_numpy(np.float64)
+    if not (valid := np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError(f"`sample_weight` is not a number of 0 or more in data row {valid.argmin() + 1}.")
+    return weights
 
 
-def read_split(
-    path: Path,
-    labels_path: Path | None,
-    options: TableOptions,
-    classes: Sequence[str],
-    like: Split | None = None,
-) -> Split:
-    """A table's columns are put in the order of `like`'s."""
-    columns, repeating = None, ""
+def _read_side(path: Path, labels_path: Path | None, options: TableOptions, classes: Sequence[str], raw: bool) -> _Side:
+    values: pd.DataFrame | np.ndarray
     if is_array_file(path):
-        features, labels, person = read_labelled(path, labels_path, options.group)
+        values, label, person, subgroups = read_labelled(path, labels_path, options)
+        raw_label, dropped, weight = label, pd.DataFrame(index=label.index), None
+        if options.sample_weight:
+            weight = pd.Series(pick(read_arrays(path), path, options.sample_weight.lower()).ravel())
+            if len(weight) != len(label):
+                raise InputError(f"{path} needs one `{options.sample_weight}` a row.")
     elif not options.label:
-        raise InputError(f"{path} is a table, so `dataset` needs `label`, the column of classes.")
+        raise InputError(f"{path} is a table, so `dataset` needs `label`, the column that the model predicts.")
     else:
-        found = read_columns(path, options)
-        table, labels, person = found.features, found.label, found.person
-        if text := [name for name, column in table.items() if column.dtype == object]:
-            raise InputError(
-                f"{path}: column {text[0]!r} holds text. Bring the numbers that the model was given, or `drop` it."
-            )
-        if person is None and not like and (prompt := group_prompt(table, found.dropped)):
-            logger.warning("%s", prompt)
-            repeating = repeating_person(table, found.dropped)
-        columns = list(table.columns)
-        features = (in_order(table, like.columns, str(path)) if like and like.columns else table).to_numpy()
-    shape, features = features.shape[1:], features.reshape(len(features), -1).astype(np.float64)
-    if (bad := ~(np.abs(features) < np.finfo(np.float32).max).all(1)).any():
+        found, raw_label = read_raw_columns(path, options) if raw else (read_columns(path, options), None)
+        values, label, person, weight = found.features, found.label, found.person, found.weight
+        subgroups, dropped = found.subgroups, found.dropped
+    with reading(str(path), options):
+        if options.task == "regression":
+            labels = label_values(label, options.missing)
+        else:
+            labels = class_positions(label, classes, options.missing)
+        people = None if person is None else person_names(person, options.missing)
+        return _Side(values, labels, raw_label, people, _weights(weight), subgroups, dropped)
+
+
+def _read_test_side(
+    files: SubmittedFiles, path: Path, train: _Side, options: TableOptions, classes: Sequence[str], raw: bool
+) -> _Side:
+    """With its columns in the training table's order."""
+    try:
+        test = _read_side(path, files.test_labels, options, classes, raw)
+    except InputError as error:
+        if train.weights is None or "`sample_weight`: none of the" not in str(error):
+            raise
         raise InputError(
-            f"{path}: data row {bad.argmax() + 1} has a missing or infinite value. Bring the numbers that the model "
+            f"{path} has no column {options.sample_weight!r}. Shadows train on test rows too, so give each the weight "
+            "that it would have had in training."
+        ) from error
+    if isinstance(train.values, pd.DataFrame) and isinstance(test.values, pd.DataFrame):
+        return replace(test, values=in_order(test.values, list(train.values.columns), str(path)))
+    widths = [int(np.prod(side.values.shape[1:])) for side in (test, train)]
+    if widths[0] != widths[1]:
+        raise InputError(f"{path} has {widths[0]} features, but the training file has {widths[1]}.")
+    return test
+
+
+def _numbers(values: pd.DataFrame | np.ndarray, path: Path) -> np.ndarray:
+    """float64 [rows, inputs]"""
+    if isinstance(values, pd.DataFrame) and (text := list(values.select_dtypes(object))):
+        raise InputError(
+            f"{path}: column {text[0]!r} holds text. Bring the numbers that the model was given, or `drop` it."
+        )
+    numbers = np.asarray(values, np.float64).reshape(len(values), -1)
+    if not (finite := (np.abs(numbers) < np.finfo(np.float32).max).all(axis=1)).all():
+        raise InputError(
+            f"{path}: data row {finite.argmin() + 1} has a missing or infinite value. Bring the numbers that the model "
             "was given."
         )
-    if like and features.shape[1] != like.features.shape[1]:
-        raise InputError(
-            f"{path} has {features.shape[1]} features, but the training file has {like.features.shape[1]}."
-        )
-    return Split(
-        features,
-        _class_indices(labels, classes, path),
-        columns,
-        shape,
-        None if person is None else person_names(person),
-        repeating,
-    )
+    return numbers
+
+
+def _standardised(features: np.ndarray, members: np.ndarray) -> np.ndarray:
+    spread = features[members].std(0)
+    return (features - features[members].mean(0)) / np.where(spread > 1e-12, spread, 1)
 
 
 def read_row_numbers(path: Path, rows: int) -> np.ndarray:
@@ -105,3 +136,76 @@ def read_row_numbers(path: Path, rows: int) -> np.ndarray:
     if ((numbers < 0) | (numbers >= rows)).any():
         raise InputError(f"`validation_rows`: {path} must count the training file's rows from 0 to {rows - 1}.")
     return np.unique(numbers)
+
+
+def _stack_values(sides: list[_Side]) -> pd.DataFrame | np.ndarray:
+    if all(isinstance(side.values, pd.DataFrame) for side in sides):
+        return pd.concat([side.values for side in sides], ignore_index=True)
+    return np.concatenate([np.asarray(side.values).reshape(-1, *sides[0].values.shape[1:]) for side in sides])
+
+
+def _stack_columns(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    return tables[0] if len(tables) == 1 else stack_by_name(*tables)
+
+
+def _features(files: SubmittedFiles, sides: list[_Side], members: np.ndarray, raw: bool) -> np.ndarray:
+    """float32 [rows of both files, inputs]. `members` are the rows that the model trained on."""
+    if raw:
+        values = _stack_values(sides)
+        table = values if isinstance(values, pd.DataFrame) else pd.DataFrame(values.reshape(len(values), -1))
+        return encode_raw_table(table, len(sides[0].labels), files.train.name)
+    paths = [files.train, files.test]
+    numbers = np.vstack([_numbers(side.values, path) for side, path in zip(sides, paths, strict=False) if path])
+    return (_standardised(numbers, members) if files.standardise else numbers).astype(np.float32)
+
+
+def read_submitted(
+    files: SubmittedFiles, options: TableOptions, classes: Sequence[str] = (), *, raw: bool = False
+) -> Submitted:
+    """Read a model's training and test files.
+
+    Args:
+        files: Tables or NumPy files.
+        options: What the columns mean. With `task="regression"` the labels are float64 values.
+        classes: In the order of the model's outputs.
+        raw: For a pipeline that encodes its own inputs. `dataset.raw` and `raw_labels` are then as `pd.read_csv`
+            gives them, with text and missing cells, and `dataset.features` is only an encoding for checks of the split.
+    """
+    if raw and files.standardise:
+        raise InputError("`standardise` is for a network. An estimator gets the table as it is: leave the key out.")
+    sides = [train := _read_side(files.train, files.train_labels, options, classes, raw)]
+    if files.test:
+        sides.append(_read_test_side(files, files.test, train, options, classes, raw))
+    train_rows = len(train.labels)
+    carved = read_row_numbers(files.validation_rows, train_rows) if files.validation_rows else np.empty(0, int)
+    if train_rows - len(carved) < 2:
+        raise InputError(
+            f"{files.train} leaves {train_rows - len(carved)} training rows. Check the file and `validation_rows`."
+        )
+    labels, values = np.concatenate([side.labels for side in sides]), _stack_values(sides)
+    pool = np.setdiff1d(np.arange(len(labels)), carved)
+    features = _features(files, sides, pool[pool < train_rows], raw)
+    whole = Dataset(
+        files.name or files.train.name.split(".")[0],
+        features,
+        labels,
+        train_rows,
+        () if options.task == "regression" else tuple(classes),
+        fingerprint(features[pool], labels[pool]),
+        files.train.name,
+        shape=train.values.shape[1:] if train.values.ndim > 2 else None,
+        people=None if train.people is None else pd.factorize(pd.concat([side.people for side in sides]))[0],
+        raw=values if raw else None,
+        raw_labels=pd.concat([side.raw_labels for side in sides], ignore_index=True) if raw else None,
+        weights=None if train.weights is None else np.hstack([side.weights for side in sides]),
+        subgroups=name_subgroups(_stack_columns([side.subgroups for side in sides]), options.missing),
+    )
+    dataset = whole.select(pool)
+    doubts = membership_doubts(
+        take_rows(values, pool),
+        people=dataset.people,
+        in_test=pool >= train_rows,
+        beside=_stack_columns([side.dropped for side in sides]).iloc[pool],
+    )
+    rows = np.where(pool < train_rows, pool, pool - train_rows)
+    return Submitted(dataset, rows, whole.select(carved) if len(carved) else None, doubts)

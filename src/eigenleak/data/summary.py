@@ -1,17 +1,12 @@
 """Say what was read, in counts and column names."""
 
-import re
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 
+from eigenleak.data.doubts import is_id_name
 from eigenleak.data.records import Records
 
-_PERSON = r"(patient|person|subject|participant|user|customer|student|nhs)[\W_]?(id|no|number)?"
-_ID_NAME = re.compile(rf"(?i:(^|[\W_])(id|key)$|^id[\W_]|^(index|{_PERSON})$)|[a-z]I[Dd]$")
 _SHOWN = 12
-MOST_DUPLICATES = 0.05
 
 
 def _listed(items: list[str]) -> str:
@@ -20,46 +15,21 @@ def _listed(items: list[str]) -> str:
 
 def _is_identifier(column: pd.Series) -> bool:
     known = column.dropna()
-    if _ID_NAME.search(str(column.name)) and known.nunique() > 20:
+    if is_id_name(column.name) and known.nunique() > 20:
         return True
     return len(known) > 20 and known.is_unique and (column.dtype == object or bool((known % 1 == 0).all()))
 
 
-def _repeating_ids(tables: Iterable[pd.DataFrame | None]) -> list[pd.Series]:
-    columns = [column for table in tables if table is not None for _, column in table.items()]
-    return [column for column in columns if _ID_NAME.search(str(column.name)) and 5 < column.nunique() < column.count()]
-
-
-def group_prompt(*tables: pd.DataFrame | None) -> str | None:
-    """What to say of an ID that repeats, where membership is by row."""
-    for column in _repeating_ids(tables):
-        return (
-            f"{column.name!r} looks like an ID that repeats ({column.nunique():,} values in {len(column):,} rows). "
-            f"If it names people, set `group: {column.name}`: by row, their exposure is understated."
-        )
-    return None
-
-
-def repeating_person(*tables: pd.DataFrame | None) -> str:
-    """The name of a column that plainly names people and repeats; empty if there is none."""
-    names = (str(column.name) for column in _repeating_ids(tables))
-    return next((name for name in names if re.fullmatch(f"id|{_PERSON}", name, re.IGNORECASE)), "")
-
-
-def membership_doubt(records: Records) -> str:
-    """Why figures by row may read low on these records; empty if nothing suggests it."""
-    if records.people is not None:
-        return ""
-    if isinstance(records.values, pd.DataFrame) and repeating_person(records.values, records.dropped):
-        return "people have several rows and `group` is not set"
-    share = records.duplicates / len(records.labels)
-    return f"{share:.0%} of the rows repeat and `group` is not set" if share > MOST_DUPLICATES else ""
+def _labels(records: Records) -> str:
+    if not records.classes:
+        return f"The label is a quantity with a standard deviation of {records.labels.std():.3g}."
+    counts = zip(records.classes, np.bincount(records.labels), strict=False)
+    return f"Classes, in order: {_listed([f'{name} ({count:,})' for name, count in counts])}."
 
 
 def summarise(records: Records) -> list[str]:
-    values, counts = records.values, np.bincount(records.labels)
-    classes = _listed([f"{name} ({count:,})" for name, count in zip(records.classes, counts, strict=False)])
-    lines = [f"{records.name}: {len(values):,} rows of {values.shape[1]:,} features. Classes, in order: {classes}."]
+    values = records.values
+    lines = [f"{records.name}: {len(values):,} rows of {values.shape[1]:,} features. {_labels(records)}"]
     if isinstance(values, pd.DataFrame):
         columns = [column for _, column in values.items()]
         found = {
@@ -70,8 +40,12 @@ def summarise(records: Records) -> list[str]:
             "Looks like an ID (leave it out with `drop`)": [str(c.name) for c in columns if _is_identifier(c)],
         }
         lines += [f"{title}: {_listed(names)}." for title, names in found.items() if names]
-        if records.people is None and (prompt := group_prompt(values, records.dropped)):
-            lines.append(prompt)
+    lines += [
+        f"{doubt.column!r} looks like an ID that repeats. If it names people, set `group: {doubt.column}`: by row, "
+        "their exposure is understated."
+        for doubt in records.doubts
+        if doubt.column
+    ]
     if records.people is not None:
         sizes = np.bincount(records.people)
         lines.append(f"Membership is by person: {len(sizes):,} people with {sizes.min()} to {sizes.max():,} rows each.")

@@ -1,100 +1,45 @@
-"""A table: delimited text (plain, .gz, .xz or .bz2), xlsx, Parquet, or a DataFrame."""
+"""Sort a table's columns into features, label and the rest, and join a training table to a test table."""
 
-import bz2
 import csv
-import gzip
-import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
-from typing import IO, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from eigenleak.data.columns import dated, type_columns
-from eigenleak.data.layout import find_column, find_layout
-from eigenleak.data.records import Records, check_size, encode_labels, number_people
+from eigenleak.data.formats import Table, read_cells
+from eigenleak.data.labels import encode_labels
+from eigenleak.data.layout import find_column
+from eigenleak.data.options import TableOptions
+from eigenleak.data.records import Records, check_size, name_subgroups, number_people
+from eigenleak.data.stray_rows import check_stray_rows
 from eigenleak.errors import InputError
 
-MAX_FILE_BYTES = 8 << 30
-_OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
-_HEAD_LINES = 200
-Table: TypeAlias = Path | pd.DataFrame
-
-
-@dataclass(frozen=True)
-class TableOptions:
-    """Columns are given by name or by position."""
-
-    label: str
-    group: str | None = None
-    drop: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    missing: Sequence[str] = ()
-    header: bool | None = None
-    encoding: str = "utf-8-sig"
-    decimal: str | None = None
-    day_first: bool | None = None
-
-
-def _parse(text: IO[str], options: TableOptions) -> tuple[pd.DataFrame, int]:
-    layout = find_layout(list(islice(text, _HEAD_LINES)), options.label, options.header)
-    text.seek(0)
-    for _ in islice(csv.reader(iter(text.readline, ""), delimiter=layout.separator), layout.skipped):
-        pass
-    # Where the decimal mark may be a comma, 1.234 may be a thousand: leave the choice to `type_columns`.
-    unsure = options.decimal == "," or (options.decimal is None and layout.separator == ";")
-    as_text = [layout.label, *([find_column(layout.names, options.group, "group")] if options.group else [])]
-    table = pd.read_csv(
-        text,
-        sep=layout.separator,
-        names=range(len(layout.names) + 1),
-        dtype=str if unsure else dict.fromkeys(as_text, str),
-        na_values=[""],
-        keep_default_na=False,
-        skipinitialspace=True,
-        float_precision="round_trip",
-        low_memory=False,
-    )
-    surplus = table.pop(len(layout.names)).notna().to_numpy()
-    if surplus.any() or not isinstance(table.index, pd.RangeIndex):
-        raise InputError(f"data row {surplus.argmax() + 1} has more cells than the table has columns.")
-    return table.set_axis(layout.names, axis=1), layout.label
-
-
-def _load(path: Table, options: TableOptions) -> tuple[pd.DataFrame, int]:
-    if isinstance(path, pd.DataFrame):
-        wanted = {name.casefold() for name in (options.label, options.group) if name}
-        table = path.reset_index(
-            [name for name in path.index.names if str(name).casefold() in wanted and name not in path]
-        )
-        return table.rename(columns=str), find_column(list(map(str, table.columns)), options.label, "label")
-    suffix = path.suffix.lower()
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"it is past the limit of {MAX_FILE_BYTES >> 30} GB for a table.")
-    if suffix in (".parquet", ".pq"):
-        return _load(pd.read_parquet(path), options)
-    if suffix == ".xlsx":
-        cells = pd.read_excel(path, header=None, dtype=object, keep_default_na=False)
-        return _parse(io.StringIO(cells.to_csv(index=False, header=False)), options)
-    with _OPENERS.get(suffix, open)(path, "rt", encoding=options.encoding) as text:
-        return _parse(text, options)
+_DAMAGED = (OSError, EOFError, ValueError, csv.Error, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True)
 class Columns:
+    """A table's columns by role. All have the same rows, numbered from 0."""
+
     features: pd.DataFrame
     label: pd.Series
     person: pd.Series | None
+    weight: pd.Series | None
+    subgroups: pd.DataFrame
     dropped: pd.DataFrame
+    """Those under `drop`, a saved index, and the named levels of a DataFrame's index."""
     categorical: list[int]
     """Positions in `features`."""
+    cells: tuple[np.ndarray, list[int]]
+    """The rows and the columns of the file that `features` holds."""
 
 
 def _shown(table: Table) -> str:
@@ -102,7 +47,8 @@ def _shown(table: Table) -> str:
 
 
 @contextmanager
-def _reading(shown: str, options: TableOptions) -> Iterator[None]:
+def reading(shown: str, options: TableOptions) -> Iterator[None]:
+    """Turn whatever goes wrong into a refusal that names the file."""
     try:
         yield
     except UnicodeError as error:
@@ -110,103 +56,167 @@ def _reading(shown: str, options: TableOptions) -> Iterator[None]:
             f"{shown} is not {options.encoding.removesuffix('-sig')} text. Set `encoding` to how it was saved, "
             "such as cp1252 or utf-16."
         ) from error
-    except (
-        InputError,
-        OSError,
-        EOFError,
-        ValueError,
-        csv.Error,
-        lzma.LZMAError,
-        zlib.error,
-        zipfile.BadZipFile,
-    ) as error:
+    except MemoryError as error:
+        raise InputError(f"{shown} is past the limit of this machine's memory. Bring fewer rows or columns.") from error
+    except (InputError, *_DAMAGED) as error:
         raise InputError(f"Cannot read {shown}: {getattr(error, 'strerror', None) or str(error).strip()}") from error
 
 
+def _leftovers(table: pd.DataFrame) -> set[int]:
+    """The positions of a saved index, and of blank columns with no name."""
+    nameless = {at: table.iloc[:, at] for at, name in enumerate(table.columns) if name in ("", "Unnamed: 0")}
+    return {at for at, column in nameless.items() if column.isna().all() or (at == 0 and column.is_unique)}
+
+
 def _untyped(source: Table, options: TableOptions) -> Columns:
-    """Blank rows, and a nameless index or blank column, are dropped."""
-    with _reading(_shown(source), options):
-        table, label = _load(source, options)
-        table = table.dropna(how="all").reset_index(drop=True)
+    with reading(_shown(source), options):
+        cells = read_cells(source, options)
+        rows = np.flatnonzero(cells.table.notna().to_numpy().any(axis=1))
+        table, label = cells.table.iloc[rows], cells.label
+        levels = table.index.to_frame(index=False).iloc[:, [name is not None for name in table.index.names]]
+        table, names = table.reset_index(drop=True), list(table.columns)
         if table.empty:
             raise InputError("it has no data rows.")
-        names = list(table.columns)
+        check_stray_rows(table, label, cells.unterminated)
         group = find_column(names, options.group, "group") if options.group else None
-        if group == label:
-            raise InputError("`group` and `label` are the same column.")
-        dropped = {find_column(names, column, "drop") for column in options.drop} - {label, group}
-        for at, name in enumerate(names):
-            column = table.iloc[:, at]
-            if name in ("", "Unnamed: 0") and (column.isna().all() or (at == 0 and column.is_unique)):
-                dropped.add(at)
-        if not (kept := [at for at in range(len(names)) if at not in dropped and at not in (label, group)]):
+        weight = find_column(names, options.sample_weight, "sample_weight") if options.sample_weight else None
+        for setting, at in (("group", group), ("sample_weight", weight)):
+            if at == label:
+                raise InputError(f"`{setting}` and `label` are the same column.")
+        roles = {label, group, weight}
+        dropped = ({find_column(names, column, "drop") for column in options.drop} | _leftovers(table)) - roles
+        if not (kept := [at for at in range(len(names)) if at not in dropped and at not in roles]):
             raise InputError("it has no feature column beside the label.")
         check_size("it", len(table), len(kept))
-        chosen = {find_column(names, column, "categorical") for column in options.categorical}
-    person = None if group is None else table.iloc[:, group]
-    categorical = [position for position, at in enumerate(kept) if at in chosen]
-    return Columns(table.iloc[:, kept], table.iloc[:, label], person, table.iloc[:, sorted(dropped)], categorical)
+        categorical = {find_column(names, column, "categorical") for column in options.categorical}
+        subgroups = list(dict.fromkeys(find_column(names, column, "subgroups") for column in options.subgroups))
+    return Columns(
+        features=table.iloc[:, kept],
+        label=table.iloc[:, label],
+        person=None if group is None else table.iloc[:, group],
+        weight=None if weight is None else table.iloc[:, weight],
+        subgroups=table.iloc[:, subgroups],
+        dropped=pd.concat([table.iloc[:, sorted(dropped)], levels], axis=1),
+        categorical=[position for position, at in enumerate(kept) if at in categorical],
+        cells=(rows, kept),
+    )
 
 
 def _typed(columns: Columns, shown: str, options: TableOptions) -> Columns:
-    with _reading(shown, options):
-        features = type_columns(
-            columns.features, columns.categorical, options.missing, options.decimal, options.day_first
-        )
-    return replace(columns, features=features)
+    """A quantity to predict, and a weight, are typed with the features, whose decimal mark they share."""
+    quantities = {"label": columns.label if options.task == "regression" else None, "weight": columns.weight}
+    quantities = {role: column for role, column in quantities.items() if column is not None}
+    table, width = pd.concat([columns.features, *quantities.values()], axis=1), columns.features.shape[1]
+    with reading(shown, options):
+        table = type_columns(table, columns.categorical, options.missing, options.decimal, options.day_first)
+    typed = {role: table.iloc[:, width + at] for at, role in enumerate(quantities)}
+    return replace(columns, features=table.iloc[:, :width], **typed)
 
 
 def read_columns(source: Table, options: TableOptions) -> Columns:
+    """The features are floats or text, as `type_columns` makes them."""
     return _typed(_untyped(source, options), _shown(source), options)
+
+
+def read_raw_columns(source: Table, options: TableOptions) -> tuple[Columns, pd.Series]:
+    """Columns whose features are as `pd.read_csv` would give them, and the label as it would give that."""
+    columns = _untyped(source, options)
+    with reading(_shown(source), options):
+        cells = read_cells(source, options, as_pandas=True)
+    rows, kept = columns.cells
+    table = cells.table.iloc[rows].reset_index(drop=True)
+    label = table.iloc[:, cells.label]
+    if label.isna().any():  # pandas takes the class None for a missing cell
+        label = columns.label
+    # Only the label and the weight are typed. The columns of numbers show their decimal mark.
+    is_number = [pd.api.types.is_float_dtype(kind) for kind in table.dtypes.iloc[kept]]
+    numbers = columns.features.iloc[:, is_number].select_dtypes(object)
+    typed = columns
+    if options.task == "regression" or columns.weight is not None:
+        typed = _typed(replace(columns, features=numbers, categorical=[]), _shown(source), options)
+    return replace(typed, features=table.iloc[:, kept]), label
 
 
 def in_order(features: pd.DataFrame, names: list[str], shown: str) -> pd.DataFrame:
     """A test table's columns in the order of the training table's `names`."""
-    own = list(features.columns)
-    if len(own) != len(names):
-        hint = f" Only one has {min(odd)!r}." if (odd := set(own) ^ set(names)) else ""
-        raise InputError(f"{shown} has {len(own)} features, but the training data has {len(names)}.{hint}")
-    order = range(len(own)) if own == names else [find_column(own, name, shown) for name in names]
+    own, wanted = [str(name) for name in features.columns], [str(name) for name in names]
+    if len(own) != len(wanted):
+        plain = {name: " ".join(name.casefold().split()) for name in (*own, *wanted)}
+        here, there = Counter(plain[name] for name in own), Counter(plain[name] for name in wanted)
+        odd = min(name for name in plain if here[plain[name]] != there[plain[name]])
+        raise InputError(
+            f"{shown} has {len(own)} features, but the training data has {len(wanted)}. Only one has {odd!r}."
+        )
+    order = range(len(own)) if own == wanted else [find_column(own, name, shown) for name in wanted]
     return features.iloc[:, order].set_axis(names, axis=1)
+
+
+def stack_by_name(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    """The rows of both under the columns of `first`, found in any letter case. One that `second` lacks is blank."""
+    below = {str(name).casefold(): column for name, column in second.items()}
+    blank = pd.Series([None] * len(second), dtype=object)
+    columns = [
+        pd.Series([*column, *below.get(str(name).casefold(), blank)], dtype=object, name=name)
+        for name, column in first.items()
+    ]
+    return pd.concat(columns, axis=1) if columns else pd.DataFrame(index=range(len(first) + len(second)))
+
+
+def _stacked(train: Columns, test: Columns) -> Columns:
+    def stack(first: pd.Series, second: pd.Series) -> pd.Series:
+        return pd.concat([first, second.rename(first.name)], ignore_index=True)
+
+    return replace(
+        train,
+        features=pd.concat([train.features, test.features], ignore_index=True),
+        label=stack(train.label, test.label),
+        person=None if train.person is None else stack(train.person, test.person),
+        subgroups=stack_by_name(train.subgroups, test.subgroups),
+        dropped=stack_by_name(train.dropped, test.dropped),
+    )
 
 
 def _joined(train: Columns, test: Columns, shown: str, options: TableOptions) -> Columns:
     """Typed as one table, so that a column has one type, unless the two were saved in different notations."""
-    person = None if train.person is None else pd.concat([train.person, test.person])
-    features = pd.concat([train.features, test.features], ignore_index=True)
-    label = pd.concat([train.label, test.label.rename(train.label.name)])
-    both = replace(train, features=features, label=label, person=person)
-    with suppress(InputError):
-        first, second = (
-            _typed(replace(train, features=part.features), shown, options).features for part in (train, test)
-        )
-        if list(first.dtypes) == list(second.dtypes) and dated(train.features) == dated(test.features):
-            apart = replace(both, features=pd.concat([first, second], ignore_index=True))
-            with suppress(InputError):
-                if list((together := _typed(both, shown, options)).features.dtypes) == list(first.dtypes):
-                    return together
-            return apart
-    return _typed(both, shown, options)
+    both = _stacked(train, test)
+    try:
+        first, second = _typed(train, shown, options), _typed(test, shown, options)
+    except InputError:
+        return _typed(both, shown, options)
+    types = list(first.features.dtypes)
+    if types != list(second.features.dtypes) or dated(train.features) != dated(test.features):
+        return _typed(both, shown, options)
+    # Where only one side came as numbers, typing them again as text could read its 1.234 as a thousand.
+    if list(train.features.dtypes == "O") == list(test.features.dtypes == "O"):
+        with suppress(InputError):
+            together = _typed(both, shown, options)
+            if list(together.features.dtypes) == types:
+                return together
+    return _stacked(first, second)
 
 
 def read_table(source: Table, options: TableOptions, test: Table | None = None) -> Records:
-    """With `test`, the two keep their split."""
+    """A file or a DataFrame as records. With `test`, the two keep their split."""
     if test is None:
         columns, shown, in_test = read_columns(source, options), _shown(source), None
     else:
         train, more = _untyped(source, options), _untyped(test, options)
         more = replace(more, features=in_order(more.features, list(train.features.columns), _shown(test)))
-        columns = _joined(train, more, shown := f"{_shown(source)} followed by {_shown(test)}", options)
+        shown = f"{_shown(source)} followed by {_shown(test)}"
+        columns = _joined(train, more, shown, options)
         in_test = np.repeat([False, True], [len(train.label), len(more.label)])
-    with _reading(shown, options):
-        labels, people = encode_labels(columns.label), number_people(columns.person)
+    with reading(shown, options):
+        labels, classes = encode_labels(columns.label, options.task, options.missing, in_test)
+        people = number_people(columns.person, options.missing)
     origin = source.name if isinstance(source, Path) else "DataFrame"
     return Records(
         origin.split(".")[0],
         columns.features,
-        *labels,
+        labels,
+        classes,
         in_test,
         origin,
         people=people,
         dropped=columns.dropped,
+        subgroups=name_subgroups(columns.subgroups, options.missing),
     )

@@ -10,8 +10,9 @@ from pathlib import Path
 from string import Template
 
 from eigenleak.config.schema import schema_files
+from eigenleak.data.options import TableOptions
 from eigenleak.data.summary import summarise
-from eigenleak.data.table import TableOptions, read_columns, read_table
+from eigenleak.data.table import read_columns, read_table
 from eigenleak.errors import InputError
 from eigenleak.reports.files import write_file
 

@@ -1,0 +1,146 @@
+"""Signs that the unit of membership is wrong, so that every attack reads low. Sweeps and audits share them.
+
+A shadow that trains on one copy of a row, or on one row of a person, is no OUT shadow for the others.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from eigenleak.data.cells import as_text, is_nobody, one_spelling
+from eigenleak.data.raw import row_hashes
+
+MOST_DUPLICATES = 0.05
+"""The share of repeated rows past which figures are doubted."""
+_PEOPLE = (
+    "patient|pat|pt|person|people|subject|subj|usubj|participant|user|customer|cust|client|student|pupil|nhs|chi|member|"
+    "employee|respondent|individual|child|claimant|applicant|resident|citizen|donor|borrower|beneficiary|volunteer"
+)
+_PERSON = re.compile(rf"(\w+ )*({_PEOPLE}) ?(id|no|nr|nbr|num|number|key|code|ref|identifier)?|(id|no) ({_PEOPLE})")
+_ANY_ID = re.compile(r"(\w+ )*(id|uid|uuid|guid|pid|pidp|eid|key|identifier|mrn|ssn|pseudonym)|id( \w+)+")
+_NOT_PEOPLE = re.compile(
+    r"\b(site|cent(re|er)|hospital|clinic|practice|ward|school|class|course|region|area|district|county|country|city|"
+    r"state|store|shop|branch|department|product|item|category|type|source|code|diagnosis|drug|treatment|disposition|"
+    r"batch|wave|doctor|gp|teacher|interviewer|provider|household|family|occupation|industry|status)\b"
+)
+_FEWEST_PEOPLE, _FEWEST_OTHER_IDS = 6, 21
+"""A column with fewer values is taken for a category: one whose name speaks of people, and any other ID."""
+
+
+@dataclass(frozen=True)
+class Doubt:
+    kind: Literal["repeating-id", "duplicates"]
+    brief: str
+    """A clause, which a sweep's runs carry as their `doubt`."""
+    reason: str
+    """Sentences for a reader who must act, with the remedy."""
+    column: str = ""
+
+
+def _words(name: object) -> str:
+    """`ClientID`, `client_id` and `Client.Id` are all `client id`."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)))).casefold()
+
+
+def is_id_name(name: object) -> bool:
+    return bool(_PERSON.fullmatch(_words(name)) or _ANY_ID.fullmatch(_words(name)))
+
+
+def _id_columns(table: object) -> list[pd.Series]:
+    """The columns, and the levels of the index, whose names say that they are IDs."""
+    if not isinstance(table, pd.DataFrame):
+        return []
+    levels = [table.index.get_level_values(at).to_series() for at in range(table.index.nlevels)]
+    columns = [table.iloc[:, at] for at, name in enumerate(table.columns) if is_id_name(name)]
+    return [*columns, *(level for level in levels if is_id_name(level.name))]
+
+
+def _numbers_each_file(names: pd.Series, in_test: np.ndarray | None) -> bool:
+    """Whether the column only counts the rows, from 0 or 1 in each of two files."""
+    if in_test is None:
+        return False
+    sides = names[~in_test].tolist(), names[in_test].tolist()
+    return any(all(side == [str(start + n) for n in range(len(side))] for side in sides) for start in (0, 1))
+
+
+def _is_spread(column: pd.Series, units: np.ndarray, in_test: np.ndarray | None) -> bool:
+    """Whether the column may name people, and puts one of them in several units of membership."""
+    words, text = _words(column.name), as_text(column)
+    names, known = one_spelling(text), ~is_nobody(text).to_numpy()
+    if words == "id" and _numbers_each_file(names, in_test):
+        return False
+    if words == "id" or (_PERSON.fullmatch(words) and " " not in words) or re.search(rf"\b({_PEOPLE})\b", words):
+        fewest = _FEWEST_PEOPLE
+    else:
+        fewest = _FEWEST_OTHER_IDS
+    if _NOT_PEOPLE.search(words) and not _PERSON.fullmatch(words):
+        return False
+    spread = pd.Series(units[known]).groupby(names[known].to_numpy()).nunique()
+    return len(spread) >= fewest and bool((spread > 1).any())
+
+
+def _repeating_id(column: pd.Series, grouped: bool) -> Doubt:
+    name = str(column.name)
+    brief = "people have several rows and `group` " + ("does not join them" if grouped else "is not set")
+    reason = (
+        f"The column {name!r} shows that people have several rows, and by row the attacks understate their exposure. "
+        "Name it as `dataset.group`. If it does not name people, give it a name that is not an ID's."
+    )
+    return Doubt("repeating-id", brief, reason, name)
+
+
+def _duplicates(rows: np.ndarray, units: np.ndarray, in_test: np.ndarray | None, grouped: bool) -> Doubt | None:
+    """Copies within one person do no harm, since they are in or out together."""
+    side = np.zeros(len(rows), bool) if in_test is None else in_test
+    distinct = pd.DataFrame({"row": rows, "unit": units, "in_test": side}).drop_duplicates()
+    share = distinct["row"].duplicated().sum() / len(rows)
+    remedy = "That blurs who is a member, and the attacks may understate the leakage."
+    found = f"{share:.0%} of the rows repeat an earlier one."
+    if in_test is not None and in_test.any():
+        train, test = distinct["row"][~distinct["in_test"]], distinct["row"][distinct["in_test"]]
+        shared, repeated = test.isin(train).mean(), train.duplicated(keep=False).mean()
+        found = f"{shared:.0%} of the test rows are also training rows, and {repeated:.0%} of the training rows repeat."
+        share = max(share, shared, repeated)
+    if share <= MOST_DUPLICATES:
+        return None
+    brief = f"{share:.0%} of the rows repeat " + ("under another `group`" if grouped else "and `group` is not set")
+    return Doubt("duplicates", brief, f"{found} {remedy} Ask for a model trained without the duplicates.")
+
+
+def _without_ids(features: object) -> object:
+    """An ID among the features would make every copy of a row look different."""
+    if not isinstance(features, pd.DataFrame):
+        return features
+    kept = [
+        at
+        for at, name in enumerate(features.columns)
+        if not (is_id_name(name) and features.iloc[:, at].nunique() > len(features) / 2)
+    ]
+    return features.iloc[:, kept] if kept else features
+
+
+def membership_doubts(
+    features: object,
+    *,
+    people: np.ndarray | None = None,
+    in_test: np.ndarray | None = None,
+    beside: pd.DataFrame | None = None,
+) -> list[Doubt]:
+    """Why figures on these records may read low. Empty if nothing suggests it.
+
+    Args:
+        features: All records, training and test: a DataFrame, an array, a tensor, a sparse matrix or a list of text.
+        people: [records], each one's person, where membership is by person.
+        in_test: bool [records], where the split was given and not drawn.
+        beside: Columns that are no features, such as a dropped ID, with a row a record.
+    """
+    rows = row_hashes(_without_ids(features))
+    grouped = people is not None
+    units = np.arange(len(rows)) if people is None else np.asarray(people)
+    columns = [*_id_columns(features), *_id_columns(beside)]
+    doubts = [_repeating_id(column, grouped) for column in columns if _is_spread(column, units, in_test)]
+    duplicates = _duplicates(rows, units, in_test, grouped)
+    return doubts[:1] + ([duplicates] if duplicates else [])

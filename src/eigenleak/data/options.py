@@ -1,0 +1,66 @@
+"""Where records are and how to read them, as plain values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+TaskName = Literal["classification", "regression"]
+SourceName = Literal["table", "arrays", "digits", "cifar10", "openml", "images"]
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """What a table's columns mean, and how its file was saved. Columns are given by name or by position."""
+
+    label: str
+    group: str | None = None
+    """The column that names each row's person."""
+    drop: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    missing: Sequence[str] = ()
+    """Words and numbers that stand for a missing cell, beside the usual ones."""
+    header: bool | None = None
+    encoding: str = "utf-8-sig"
+    decimal: str | None = None
+    day_first: bool | None = None
+    task: TaskName = "classification"
+    subgroups: Sequence[str] = ()
+    """Columns by which risk is broken down. They stay features unless they are under `drop` too."""
+    sample_weight: str | None = None
+    """The column that says how much each row counted in training. It is no feature."""
+    separator: str | None = None
+    quotes: bool | None = None
+    """Whether `"` encloses cells. None takes it that it does, and refuses a file in which that would swallow rows."""
+    sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class SourceOptions:
+    """One of the sources that a sweep can name."""
+
+    source: SourceName
+    name: str | None = None
+    data: Any = None
+    """A file or folder, a DataFrame or an array: all of the records, or with `test` the training split."""
+    labels: Any = None
+    test: Any = None
+    test_labels: Any = None
+    openml_id: int | None = None
+    download: bool = True
+    size: int | None = None
+    """Images are averaged down to this many pixels a side."""
+    columns: TableOptions = field(default_factory=lambda: TableOptions(""))
+
+
+@dataclass(frozen=True)
+class SubmittedFiles:
+    """The data that came with a submitted model."""
+
+    train: Path
+    test: Path | None = None
+    train_labels: Path | None = None
+    test_labels: Path | None = None
+    validation_rows: Path | None = None
+    standardise: bool = False
+    name: str | None = None
