@@ -46,7 +46,8 @@ class TableSettings(Section):
 
     def table_options(self) -> TableOptions:
         options = self.model_dump(include=set(TableOptions.__dataclass_fields__))
-        return TableOptions(**options | {"separator": _SEPARATORS.get(options["separator"], options["separator"])})
+        options["separator"] = _SEPARATORS.get(options["separator"], options["separator"])
+        return TableOptions(**options)
 
 
 _ALWAYS = {"source", "name", "test_size", "rows"}

@@ -65,8 +65,7 @@ def _filled(row: list[str]) -> int:
 def split_lines(lines: Iterable[str], separator: str, quoted: bool, skip_spaces: bool = True) -> Iterator[list[str]]:
     if separator == SPACE:
         lines = (line.replace("\t", SPACE).strip() + "\n" for line in lines)
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    return csv.reader(lines, delimiter=separator, skipinitialspace=skip_spaces, quoting=quoting)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=skip_spaces, quotechar='"' if quoted else None)
 
 
 def _rows(lines: list[str], separator: str, quoted: bool) -> Rows:

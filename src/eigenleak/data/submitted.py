@@ -71,6 +71,10 @@ def _read_side(path: Path, labels_path: Path | None, options: TableOptions, clas
         found, raw_label = read_raw_columns(path, options) if raw else (read_columns(path, options), None)
         values, label, person, weight = found.features, found.label, found.person, found.weight
         subgroups, dropped = found.subgroups, found.dropped
+        if not raw and (text := list(found.features.select_dtypes(object))):
+            raise InputError(
+                f"{path}: column {text[0]!r} holds text. Bring the numbers that the model was given, or `drop` it."
+            )
     with reading(str(path), options):
         if options.task == "regression":
             labels = label_values(label, options.missing)
@@ -103,10 +107,6 @@ def _read_test_side(
 
 def _numbers(values: pd.DataFrame | np.ndarray, path: Path) -> np.ndarray:
     """float64 [rows, inputs]"""
-    if isinstance(values, pd.DataFrame) and (text := list(values.select_dtypes(object))):
-        raise InputError(
-            f"{path}: column {text[0]!r} holds text. Bring the numbers that the model was given, or `drop` it."
-        )
     numbers = np.asarray(values, np.float64).reshape(len(values), -1)
     if not (finite := (np.abs(numbers) < np.finfo(np.float32).max).all(axis=1)).all():
         raise InputError(
@@ -185,6 +185,7 @@ def read_submitted(
     labels, values = np.concatenate([side.labels for side in sides]), _stack_values(sides)
     pool = np.setdiff1d(np.arange(len(labels)), carved)
     features = _features(files, sides, pool[pool < train_rows], raw)
+    weights = [side.weights for side in sides if side.weights is not None]
     whole = Dataset(
         files.name or files.train.name.split(".")[0],
         features,
@@ -197,7 +198,7 @@ def read_submitted(
         people=None if train.people is None else pd.factorize(pd.concat([side.people for side in sides]))[0],
         raw=values if raw else None,
         raw_labels=pd.concat([side.raw_labels for side in sides], ignore_index=True) if raw else None,
-        weights=None if train.weights is None else np.hstack([side.weights for side in sides]),
+        weights=np.concatenate(weights) if weights else None,
         subgroups=name_subgroups(_stack_columns([side.subgroups for side in sides]), options.missing),
     )
     dataset = whole.select(pool)
