@@ -1,9 +1,13 @@
 import signal
+import sys
+import threading
 import time
+from contextlib import suppress
 
 import pytest
 
 from eigenleak.cli.interrupts import insistent_interrupts
+from eigenleak.interruption import uninterrupted
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
@@ -28,4 +32,16 @@ def test_a_slow_clean_up_is_left_to_finish_and_no_timer_outlives_it():
         finally:
             time.sleep(0.6)
             steps.append("cleaned")
-    assert (steps, signal.getitimer(signal.ITIMER_REAL)) == (["cleaned"], (0, 0))
+    assert steps == ["cleaned"]
+    assert "alarm" not in [thread.name for thread in threading.enumerate()]
+
+
+def test_interrupts_need_none_of_the_calls_that_windows_lacks(monkeypatch):
+    for name in ("SIGALRM", "setitimer", "pthread_kill"):
+        monkeypatch.delattr(signal, name)
+    monkeypatch.setattr(sys, "platform", "win32")
+    with pytest.raises(KeyboardInterrupt), insistent_interrupts():
+        with suppress(KeyboardInterrupt), uninterrupted():
+            signal.raise_signal(signal.SIGTERM)
+        for _ in range(3000):
+            time.sleep(0.01)

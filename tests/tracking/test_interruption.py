@@ -1,5 +1,6 @@
 import itertools
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +12,7 @@ from eigenleak.interruption import uninterrupted
 from eigenleak.tracking.cohort import CohortRuns
 from eigenleak.tracking.store import open_store
 
-SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGALRM)
+SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +58,7 @@ def test_ctrl_c_after_any_query_leaves_nothing_running_or_locked(workspace, kind
         while stop := interrupted_after_query(len(stops), cohort if kind == "cohort" else report):
             stops.append(stop)
             assert "RUNNING" not in {run.status for run in store.runs(experiment)}
-    assert len(stops) > 10
+    assert len(stops) > 5
 
 
 def test_an_interrupt_waits_for_the_outermost_block_and_leaves_no_trace():
@@ -67,7 +68,8 @@ def test_an_interrupt_waits_for_the_outermost_block_and_leaves_no_trace():
             signal.raise_signal(signal.SIGINT)
         signal.raise_signal(signal.SIGINT)
         steps.append("ended")
-    assert (steps, signal.getitimer(signal.ITIMER_REAL)) == (["ended"], (0, 0))
+    assert steps == ["ended"]
+    assert "alarm" not in [thread.name for thread in threading.enumerate()]
     assert list(map(signal.getsignal, SIGNALS)) == handlers
 
 

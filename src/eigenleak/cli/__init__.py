@@ -1,5 +1,7 @@
 """The `eigenleak` program. Exit status: 0 done, 1 some work failed, 2 bad input."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -57,6 +59,10 @@ def _has_no_traceback(record: logging.LogRecord) -> bool:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        # The libraries load millions of objects. Searching them for garbage costs seconds, as they load and at exit.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     logger = logging.getLogger("eigenleak")
     handler = StderrHandler()
     logger.addHandler(handler)

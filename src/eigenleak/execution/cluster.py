@@ -2,19 +2,25 @@
 
 import functools
 import logging
+import os
 import pickle
+import socket
+import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Collection
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import cloudpickle
 import dask
-from distributed import Client, Future, KilledWorker, Scheduler, WorkerPlugin, get_worker
+from distributed import Client, Future, KilledWorker, Scheduler, Worker, WorkerPlugin, get_worker
+from joblib import cpu_count
 
 from eigenleak.errors import EigenleakError, InputError
 from eigenleak.execution import Task
@@ -33,7 +39,9 @@ _alone = threading.Lock()  # torch's generators and thread count belong to the w
 class _Shipment(WorkerPlugin):
     """The scheduler gives a plugin to each worker once, also to one that joins later."""
 
-    def __init__(self, pools: "Pools"):
+    def __init__(self, pools: "Pools", workers_on: dict[str, int]):
+        self.workers_on = workers_on
+        """By machine."""
         self._packed, self.version = pickle.dumps(pools, pickle.HIGHEST_PROTOCOL), version("eigenleak")
 
     @functools.cached_property
@@ -47,15 +55,32 @@ def _abandoned(dask_scheduler: Scheduler) -> list[str]:
     return [name for name in ours if name.removeprefix(_PREFIX) not in dask_scheduler.clients]
 
 
-def _survey() -> "Hardware":
+def _machine() -> str:
+    """The same for workers that compete for the same cores, in one container or in several."""
+    boot = Path("/proc/sys/kernel/random/boot_id")
+    if sys.platform == "linux" and boot.exists():
+        return f"{boot.read_text()} {sorted(os.sched_getaffinity(0))}"
+    return socket.gethostname()
+
+
+def _survey() -> tuple[str, "Hardware"]:
     from eigenleak.training.hardware import Hardware
 
-    return Hardware.local()
+    return _machine(), Hardware.local()
+
+
+def _own_hardware(worker: Worker, neighbours: int) -> "Hardware":
+    """Dask's nanny sets OMP_NUM_THREADS to 1, as suits many small tasks. Ours each want the worker's share of cores."""
+    from eigenleak.training.hardware import Hardware
+
+    hardware = Hardware.local()
+    if hardware.gpu or not worker.nanny:
+        return hardware
+    cores = ("cpu",) * cpu_count(only_physical_cores=True)
+    return replace(hardware, devices=cores).share(neighbours - 1, neighbours)
 
 
 def _run(shipment: str, task: bytes) -> bytes:
-    from eigenleak.training.hardware import Hardware
-
     worker = get_worker()
     key, shipped = worker.get_current_task(), cast(_Shipment, worker.plugins[shipment])
     if shipped.version != (own := version("eigenleak")):
@@ -67,8 +92,10 @@ def _run(shipment: str, task: bytes) -> bytes:
 
     with _alone:
         function, arguments, trains = pickle.loads(task)
-        site = (shipped.pools, Hardware.local(), stop_if_unwanted) if trains else ()
-        return pickle.dumps(function(*arguments, *site), pickle.HIGHEST_PROTOCOL)
+        if trains:
+            hardware = _own_hardware(worker, shipped.workers_on.get(_machine(), 1))
+            arguments = (*arguments, shipped.pools, hardware, stop_if_unwanted)
+        return pickle.dumps(function(*arguments), pickle.HIGHEST_PROTOCOL)
 
 
 class _Remote:
@@ -115,10 +142,10 @@ class Cluster:
         try:
             for name in client.run_on_scheduler(_abandoned):
                 client.unregister_worker_plugin(name)
-            found = list(client.run(_survey, workers=with_gpu or None).values())
+            machines, found = zip(*client.run(_survey, workers=with_gpu or None).values(), strict=True)
         except ImportError as error:
             raise InputError(f"Install eigenleak on the scheduler and on every worker ({error}).") from error
-        client.register_plugin(_Shipment(pools), self._shipment)
+        client.register_plugin(_Shipment(pools, Counter(machines)), self._shipment)
         # A cohort never mixes two precisions.
         precision = "bf16" if all(each.precision == "bf16" for each in found) else "float32"
         return replace(min(found, key=lambda each: each.memory), precision=precision)

@@ -20,6 +20,7 @@ from eigenleak.search.aims import DIRECTIONS, measured_scores
 from eigenleak.search.proposals import value_range
 from eigenleak.search.space import Domain
 from eigenleak.search.trials import Trial
+from eigenleak.tracking.server import with_driver
 
 FORMAT_VERSION = 1
 DEFAULT_URI = "sqlite:///optuna.db"
@@ -41,7 +42,7 @@ class StoredStudy:
 
     def __init__(self, uri: str | None, domain: Domain, corners: list[str]):
         """`corners` are the identities of the space's corners, which stand for the data and all that is fixed."""
-        uri = uri or os.environ.get("EIGENLEAK_STUDY_URI") or DEFAULT_URI
+        uri = with_driver(uri or os.environ.get("EIGENLEAK_STUDY_URI") or DEFAULT_URI)
         config, self._domain = domain.config, domain
         described = config.search.model_dump(mode="json", include={"aim", "space", "policy"}, exclude_defaults=True)
         key = digest(described, corners, config.shadows, COMPARABLE_METHODS[0])

@@ -1,15 +1,17 @@
 """What MLflow's client doesn't do for a SQL store: create it atomically, leave other versions alone, follow a move,
 and read a whole experiment quickly."""
 
+import functools
+import os
 import re
 import sqlite3
 import sys
 import tempfile
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
 import sqlalchemy
-from mlflow import MlflowClient
 from mlflow import __version__ as mlflow_version
 from mlflow.store.db import utils as schema
 
@@ -17,6 +19,7 @@ from eigenleak.containment import contained
 from eigenleak.errors import InputError
 from eigenleak.interruption import uninterrupted
 from eigenleak.tracking.run import StoredRun
+from eigenleak.tracking.writers import ClientWriter
 
 ARTEFACTS = "mlruns"
 FOLDER_PREFIX = "eigenleak-"
@@ -30,16 +33,31 @@ def sqlite_file(uri: str) -> Path | None:
     return Path(sqlalchemy.make_url(uri).database or "").resolve() if uri.startswith("sqlite:") else None
 
 
-def create_database(file: Path) -> None:
-    """Migrate in memory and rename: a kill leaves no half-made store, and no migration waits for the disk."""
+@functools.cache
+def _empty_database() -> bytes:
+    """MLflow's migrations take over a second, so they run once, and in memory, where none waits for the disk."""
     engine = sqlalchemy.create_engine("sqlite://", poolclass=sqlalchemy.StaticPool)
-    with contained(), tempfile.TemporaryDirectory(dir=file.parent, prefix=".eigenleak-") as scratch:
+    with contained():
         schema._initialize_tables(engine)
-        draft = Path(scratch, file.name)
-        with engine.connect() as source, closing(sqlite3.connect(draft)) as copy:
+    with engine.connect() as source, tempfile.TemporaryDirectory() as scratch:
+        with closing(sqlite3.connect(file := Path(scratch, "empty.db"))) as copy:
             source.connection.backup(copy)
-        draft.replace(file)
+        content = file.read_bytes()
     engine.dispose()
+    return content
+
+
+def create_database(file: Path) -> None:
+    """Write and rename, so that a kill leaves no half-made store."""
+    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".eigenleak-") as scratch:
+        with (draft := Path(scratch, file.name)).open("wb") as stream:
+            stream.write(_empty_database())
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(file)
+
+
+_latest_revision = functools.cache(schema._get_latest_schema_revision)
 
 
 def check_schema(uri: str, shown: str) -> None:
@@ -47,7 +65,7 @@ def check_schema(uri: str, shown: str) -> None:
     engine = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)
     with contained():
         tables = sqlalchemy.inspect(engine).get_table_names()
-        if not tables or schema._get_schema_version(engine) == schema._get_latest_schema_revision():
+        if not tables or schema._get_schema_version(engine) == _latest_revision():
             return
     if "experiments" not in tables:
         raise InputError(f"{shown} is a database, but not MLflow's. Name another with --tracking-uri.")
@@ -71,17 +89,27 @@ def follow_move(file: Path) -> None:
 
 
 @uninterrupted()
-def read_runs(engine: sqlalchemy.Engine, client: MlflowClient, experiment: str) -> list[StoredRun]:
-    """Every run that is not deleted, in four queries. `search_runs` builds an object for each value, page by page."""
-    chosen, key = "experiment_id = :key AND lifecycle_stage = 'active'", {"key": int(experiment)}
-    with engine.connect() as connection:
+def read_runs(writer: ClientWriter, experiment: str, tags: Mapping[str, str]) -> list[StoredRun]:
+    """Every run with these tags that is not deleted, the latest first, in four queries.
+
+    `search_runs` builds an object for each value, page by page.
+    """
+    chosen = "experiment_id = :experiment AND lifecycle_stage = 'active'"
+    given: dict[str, object] = {"experiment": int(experiment)}
+    for at, (key, value) in enumerate(tags.items()):
+        tagged = f"SELECT 1 FROM tags g WHERE g.run_uuid = runs.run_uuid AND g.key = :key{at} AND g.value = :value{at}"
+        chosen += f" AND EXISTS ({tagged})"
+        given |= {f"key{at}": key, f"value{at}": str(value)}
+    with writer.client._tracking_client.store.engine.connect() as connection:
         query = f"SELECT run_uuid, status, start_time, artifact_uri FROM runs WHERE {chosen}"
-        runs = {row[0]: StoredRun(client, *row) for row in connection.execute(sqlalchemy.text(query), key)}
+        rows = connection.execute(sqlalchemy.text(f"{query} ORDER BY start_time DESC, run_uuid"), given)
+        runs = {row[0]: StoredRun(writer, *row) for row in rows}
         # Tags come first: a run that is tagged as scored already has its metrics.
         for table, attribute in (("tags", "tags"), ("params", "params"), ("latest_metrics", "metrics")):
             query = f"SELECT run_uuid, t.key, t.value FROM {table} t JOIN runs USING (run_uuid) WHERE {chosen}"
-            query += " AND NOT t.is_nan" * (attribute == "metrics")
+            if attribute == "metrics":
+                query += " AND NOT t.is_nan"
             values = {run.id: getattr(run, attribute) for run in runs.values()}
-            for run, name, value in connection.execute(sqlalchemy.text(query), key):
+            for run, name, value in connection.execute(sqlalchemy.text(query), given):
                 values.get(run, {})[sys.intern(name)] = value
     return list(runs.values())

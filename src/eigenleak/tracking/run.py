@@ -3,20 +3,20 @@
 import json
 import math
 import tempfile
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mlflow import MlflowClient
-from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run, RunStatus, RunTag
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repo import ArtifactRepository
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from eigenleak.errors import EigenleakError
 from eigenleak.interruption import uninterrupted
+from eigenleak.tracking.server import retried
+from eigenleak.tracking.writers import ClientWriter, now
 
 LOSS_CURVE = "epoch_loss"
 MISSING = "missing."
@@ -28,7 +28,7 @@ _MAX_TAG = 5000
 class StoredRun:
     """The attributes follow what is written through this object."""
 
-    _client: MlflowClient
+    _writer: ClientWriter
     id: str
     status: str
     started: int
@@ -38,10 +38,10 @@ class StoredRun:
     metrics: dict[str, float] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, client: MlflowClient, run: Run) -> "StoredRun":
+    def of(cls, writer: ClientWriter, run: Run) -> "StoredRun":
         info, data = run.info, run.data
         return cls(
-            client, info.run_id, info.status, info.start_time, info.artifact_uri, data.params, data.tags, data.metrics
+            writer, info.run_id, info.status, info.start_time, info.artifact_uri, data.params, data.tags, data.metrics
         )
 
     @uninterrupted()
@@ -62,23 +62,27 @@ class StoredRun:
             key: text for key, value in all_tags.items() if (text := str(value)[:_MAX_TAG]) != self.tags.get(key)
         }
         new_params = {key: str(value) for key, value in params.items() if key not in self.params}
-        now = int(time.time() * 1000)
-        points = [Metric(name, value, now, 0) for name, value in finite.items() if value != self.metrics.get(name)]
+        moment = now()
+        points = [Metric(name, value, moment, 0) for name, value in finite.items() if value != self.metrics.get(name)]
         # With the run's own timestamp, a curve that is logged again after an interruption is stored once.
         points += [Metric(LOSS_CURVE, x, self.started, at) for at, x in enumerate(losses, 1) if math.isfinite(x)]
-        self._client.log_batch(
-            self.id,
-            points,
-            [Param(*item) for item in new_params.items()],
-            [RunTag(*item) for item in new_tags.items()],
-            synchronous=True,
-        )
+        if points or new_params or new_tags:
+            as_params = [Param(*item) for item in new_params.items()]
+            self._writer.log(self.id, points, as_params, [RunTag(*item) for item in new_tags.items()])
         self.params |= new_params
         self.tags |= new_tags
         self.metrics |= finite
         for key in [MISSING + name for name in finite if MISSING + name in self.tags]:
-            self._client.delete_tag(self.id, key)
-            del self.tags[key]
+            self._delete_tag(key)
+
+    @retried
+    def _delete_tag(self, key: str) -> None:
+        try:
+            self._writer.client.delete_tag(self.id, key)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":  # a request that is repeated finds it gone
+                raise
+        del self.tags[key]
 
     def figures(self) -> dict[str, float]:
         """The metrics that hold today. MLflow can't delete one, so a `missing` tag withdraws it."""
@@ -89,41 +93,39 @@ class StoredRun:
         dataset = Dataset(
             name[:200], digest, "code", json.dumps({"tags": {"origin": origin}}), profile=json.dumps(profile)
         )
-        self._client.log_inputs(self.id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
+        use = DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])
+        retried(self._writer.client.log_inputs)(self.id, [use])
 
     @uninterrupted()
     def end(self, status: str) -> None:
         if status != self.status:
-            # The client's own `set_terminated` prints a server's links to stdout.
-            self._client._tracking_client.store.update_run_info(
-                self.id, RunStatus.from_string(status), int(time.time() * 1000), None
-            )
+            self._writer.end(self.id, status)
             self.status = status
 
     @uninterrupted()
     def delete(self) -> None:
         self.end("KILLED")
-        self._client.delete_run(self.id)
+        retried(self._writer.client.delete_run)(self.id)
 
     @property
     def _artefacts(self) -> ArtifactRepository:
         # The client caches this by run id, and would send a copied workspace's files to the original.
-        return get_artifact_repository(self._artefact_uri, tracking_uri=self._client.tracking_uri)
+        return get_artifact_repository(self._artefact_uri, tracking_uri=self._writer.client.tracking_uri)
 
     @contextmanager
     def new_artefacts(self) -> Iterator[Path]:
         """A folder whose files become artefacts when the block ends."""
         with tempfile.TemporaryDirectory() as scratch:
             yield Path(scratch)
-            self._artefacts.log_artifacts(scratch)
+            retried(self._artefacts.log_artifacts)(scratch)
 
     def artefact_names(self, folder: str | None = None) -> list[str]:
-        return [file.path for file in self._artefacts.list_artifacts(folder) if not file.is_dir]
+        return [file.path for file in retried(self._artefacts.list_artifacts)(folder) if not file.is_dir]
 
     def read(self, name: str) -> bytes:
         try:
             with tempfile.TemporaryDirectory() as scratch:
-                return Path(self._artefacts.download_artifacts(name, scratch)).read_bytes()
+                return Path(retried(self._artefacts.download_artifacts)(name, scratch)).read_bytes()
         except (MlflowException, OSError) as error:
             raise EigenleakError(
                 f"Cannot read {name} of run {self.id} from {self._artefact_uri}. If the server is down, try "

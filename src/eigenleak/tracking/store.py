@@ -10,9 +10,8 @@ import sqlite3
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from unittest.mock import patch
 
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -23,15 +22,12 @@ from eigenleak.errors import EigenleakError, InputError
 from eigenleak.interruption import uninterrupted
 from eigenleak.tracking import FORMAT_VERSION, database
 from eigenleak.tracking.run import StoredRun
+from eigenleak.tracking.server import impatient, retried, with_driver
+from eigenleak.tracking.writers import ClientWriter, SqliteWriter
 
 DEFAULT_URI = "sqlite:///mlflow.db"
 _STORE_ERRORS = (MlflowException, SQLAlchemyError, sqlite3.Error, OSError)
 _PAGE = 1000
-
-
-def impatient() -> AbstractContextManager[object]:
-    """MLflow's client retries for minutes. That carries a sweep over an outage, but is no answer to a typo."""
-    return patch.dict(os.environ, MLFLOW_HTTP_REQUEST_MAX_RETRIES="1", MLFLOW_HTTP_REQUEST_TIMEOUT="20")
 
 
 class NoStoreError(InputError):
@@ -41,7 +37,7 @@ class NoStoreError(InputError):
 class Store:
     @uninterrupted()
     def __init__(self, uri: str | None, create: bool):
-        uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or DEFAULT_URI
+        uri = with_driver(uri or os.environ.get("MLFLOW_TRACKING_URI") or DEFAULT_URI)
         self.shown = re.sub(r"//[^/]*@", "//", uri)
         """The address without its password."""
         if not re.match(r"(https?|sqlite|postgresql|mysql|mssql)(\+\w+)?://|databricks", uri):
@@ -57,9 +53,10 @@ class Store:
         if not self.is_server:
             database.check_schema(self.uri, self.shown)
         self._client = MlflowClient(self.uri)
+        self._writer = SqliteWriter(self._client) if self._file else ClientWriter(self._client)
         if self.is_server:
             with impatient():
-                self._client.search_experiments(max_results=1)
+                retried(self._client.search_experiments)(max_results=1)
 
     @property
     def is_server(self) -> bool:
@@ -79,7 +76,7 @@ class Store:
 
     @uninterrupted()
     def find_experiment(self, name: str) -> str | None:
-        experiment = self._client.get_experiment_by_name(name)
+        experiment = retried(self._client.get_experiment_by_name)(name)
         if experiment is None:
             return None
         if experiment.lifecycle_stage == "deleted":
@@ -115,27 +112,28 @@ class Store:
             try:
                 return self._client.create_experiment(name, folder.as_uri() if folder else None, tags)
             except MlflowException:
-                if found := self.find_experiment(name):  # another machine was first
+                if found := self.find_experiment(name):  # another machine was first, or the reply was cut
                     return found
                 raise
 
     def runs(self, experiment: str, **tags: str) -> Iterator[StoredRun]:
         """Every run that is not deleted. `tags` go into a filter, so they must be our own words, never a user's."""
-        if not tags and self.uri.startswith(("sqlite", "postgresql")):
-            yield from database.read_runs(self._client._tracking_client.store.engine, self._client, experiment)
+        if self.uri.startswith(("sqlite", "postgresql")):
+            yield from database.read_runs(self._writer, experiment, tags)
             return
         condition, token = " and ".join(f"tags.{key} = '{value}'" for key, value in tags.items()), None
         while True:
             with uninterrupted():
-                page = self._client.search_runs([experiment], condition, max_results=_PAGE, page_token=token)
-            yield from (StoredRun.of(self._client, run) for run in page)
+                page = retried(self._client.search_runs)([experiment], condition, max_results=_PAGE, page_token=token)
+            yield from (StoredRun.of(self._writer, run) for run in page)
             if not (token := page.token):
                 return
 
     @uninterrupted()
     def create_run(self, experiment: str, name: str, tags: Mapping[str, object]) -> StoredRun:
         text = {key: str(value) for key, value in {**tags, "format_version": FORMAT_VERSION}.items()}
-        return StoredRun.of(self._client, self._client.create_run(experiment, tags=text, run_name=name))
+        run = self._writer.create_run(experiment, name, text)
+        return StoredRun(self._writer, run.id, "RUNNING", run.started, run.artefact_uri, tags=run.tags)
 
     @uninterrupted()
     def log_files(self, experiment: str, name: str, tags: Mapping[str, object], root: Path, files: list[Path]) -> None:

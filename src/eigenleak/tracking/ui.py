@@ -2,11 +2,12 @@
 
 import logging
 import os
-import signal
 import socket
 import subprocess
 import sys
 from contextlib import suppress
+
+import psutil
 
 from eigenleak.errors import EigenleakError, InputError
 from eigenleak.tracking.store import open_store
@@ -14,6 +15,15 @@ from eigenleak.tracking.store import open_store
 logger = logging.getLogger(__name__)
 
 _HOST = "127.0.0.1"
+
+
+def _stop_tree(pid: int) -> None:
+    """MLflow's command starts the web server as a child, which would outlive it."""
+    with suppress(psutil.NoSuchProcess):
+        first = psutil.Process(pid)
+        for process in (*first.children(recursive=True), first):
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
 
 
 def serve_ui(*, port: int = 5000, tracking_uri: str | None = None) -> None:
@@ -35,5 +45,4 @@ def serve_ui(*, port: int = 5000, tracking_uri: str | None = None) -> None:
             if server.wait():
                 raise EigenleakError(f"MLflow's UI stopped with status {server.returncode}.")
         finally:
-            with suppress(ProcessLookupError):
-                os.killpg(server.pid, signal.SIGTERM)
+            _stop_tree(server.pid)
