@@ -35,7 +35,8 @@ class ClientWriter:
         self.client = client
 
     def create_run(self, experiment: str, name: str, tags: Mapping[str, str]) -> NewRun:
-        started, attempts = now(), []
+        started = now()
+        attempts: list[int] = []
 
         @retried
         def create() -> NewRun:
@@ -100,8 +101,10 @@ class SqliteWriter(ClientWriter):
     def log(self, run: str, metrics: list[Metric], params: list[Param], tags: list[RunTag]) -> None:
         """The metrics must be finite."""
         metrics, params, tags = _validate_batch_log_data(metrics, params, tags)
-        points = [(run, metric.key, float(metric.value), metric.timestamp, metric.step) for metric in metrics]
-        statements = {
+        points: list[tuple[object, ...]] = [
+            (run, metric.key, float(metric.value), metric.timestamp, metric.step) for metric in metrics
+        ]
+        statements: dict[str, list[tuple[object, ...]]] = {
             _ADD_PARAM: [(run, param.key, param.value) for param in params],
             _ADD_POINT: points,
             _KEEP_LATEST: points,
