@@ -205,6 +205,26 @@ def test_contents_that_may_be_training_rows_are_flagged(model, tmp_path, smuggle
     assert flag in found
 
 
+ANGLES = torch.arange(500)[:, None] * 10000 ** -torch.linspace(0, 1, 16)
+FIXED_TABLES = {
+    "interleaved": torch.stack([ANGLES.sin(), ANGLES.cos()], dim=2).reshape(1, 500, 32),
+    "in halves": torch.cat([ANGLES.sin(), ANGLES.cos()], dim=1)[:, None].bfloat16(),
+    "positions": torch.arange(500)[None],
+    "rotary frequencies": ANGLES[1].clone(),
+    "causal mask": torch.full((30, 30), -torch.inf).triu(1),
+}
+
+
+@pytest.mark.parametrize("name", FIXED_TABLES)
+def test_a_fixed_table_is_not_flagged_but_rows_under_its_name_are(model, tmp_path, name):
+    torch.save(model.state_dict() | {"encoder.pe": FIXED_TABLES[name]}, tmp_path / "m.pt")
+    found = eigenleak.measure_spectra(tmp_path / "m.pt")
+    assert found["flags"] == []
+    assert found["layers"][-1]["left_out"].startswith("a fixed")
+    torch.save(model.state_dict() | {"encoder.pe": torch.rand(FIXED_TABLES[name].shape)}, tmp_path / "m.pt")
+    assert "'encoder.pe'" in read_checkpoint(tmp_path / "m.pt").flags[0]
+
+
 def test_rows_in_a_files_metadata_are_flagged(model, tmp_path):
     safetensors.torch.save_file(model.state_dict(), tmp_path / "m", {"sample": str(torch.rand(300, 30).tolist())})
     assert "outside its tensors" in read_checkpoint(tmp_path / "m").flags[0]

@@ -1,11 +1,16 @@
+import errno
 import json
+import os
+import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from eigenleak.errors import EigenleakError, InputError
 from eigenleak.reports import replacing_folder
-from eigenleak.reports.folder import MANIFEST
+from eigenleak.reports.files import write_file
+from eigenleak.reports.folder import MANIFEST, default_folder
 
 
 def publish(out, files):
@@ -87,3 +92,41 @@ def test_a_file_is_not_a_folder(tmp_path, out):
     (tmp_path / "file").write_text("mine")
     with pytest.raises(InputError, match="not a folder"):
         publish(tmp_path / out, {"report.html": "1"})
+
+
+def failing_with(number):
+    def fail(*_, **__):
+        raise OSError(number, os.strerror(number))
+
+    return fail
+
+
+def test_a_read_only_folder_is_refused_before_the_work(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "TemporaryFile", failing_with(errno.EROFS))  # root ignores permission bits
+    with pytest.raises(InputError, match="Read-only file system"), replacing_folder(tmp_path / "new" / "out"):
+        pytest.fail("the work began")
+
+
+@pytest.mark.parametrize(("owner", "step"), [(Path, "write_text"), (shutil, "copyfile")], ids=["staging", "copying"])
+def test_a_full_disk_is_one_sentence_and_leaves_nothing(tmp_path, monkeypatch, owner, step):
+    monkeypatch.setattr(owner, step, failing_with(errno.ENOSPC))
+    with pytest.raises(EigenleakError, match=r"^[^(\[]*(is full|No space left)[^(\[]*\.$"):
+        publish(tmp_path / "out", {"report.html": "1"})
+    assert contents(tmp_path) == {}
+
+
+def test_a_file_that_fails_leaves_no_draft(tmp_path, monkeypatch):
+    monkeypatch.setattr(Path, "replace", failing_with(errno.ENOSPC))
+    with pytest.raises(InputError, match="No space left"):
+        write_file(tmp_path / "page.html", b"1")
+    assert contents(tmp_path) == {}
+
+
+def test_long_names_get_folders_of_their_own(tmp_path):
+    first, second = (tmp_path / default_folder("漢" * 86 + end) for end in "ab")
+    assert first != second
+    publish(first, {"report.html": "1"})
+    write_file(longest := tmp_path / ("漢" * 85), b"1")
+    assert longest.read_bytes() == b"1"
+    with pytest.raises(InputError, match="longer than 255 bytes"):
+        publish(tmp_path / ("漢" * 86), {"report.html": "1"})

@@ -37,3 +37,7 @@ def test_any_text_is_one_cell_that_starts_no_formula(text):
     _, (cell, number) = csv.reader(io.StringIO(csv_text(pd.DataFrame({"text": [text], "n": [-3]})), newline=""))
     assert not cell.lstrip().startswith(tuple("=+-@"))
     assert number == "-3"
+
+
+def test_control_characters_are_spelt_out():
+    assert csv_text(pd.DataFrame({"a\x07": ["\x1b[31mred\x9b"]})) == "a\\x07\n\\x1b[31mred\\x9b\n"

@@ -159,6 +159,16 @@ def test_self_reported_figures_can_raise_a_verdict_but_never_lower_it(screen, wo
     assert screen("tight.pt", "leaky", measured=False)["verdict"] != "lower-priority"
 
 
+def test_measured_accuracies_are_not_asked_for_again(screen, workspace):
+    edit_calibration(workspace, lambda whole, fit: fit["lines"]["full"].update(half_width=9))
+    edit_calibration(workspace, lambda whole, fit: fit["lines"]["full"].update(half_width=3), ["weights"])
+    edit_calibration(workspace, lambda whole, fit: fit["skill"].update(beats_baselines=True))
+    assert "Measure its accuracies" in screen("tight.pt")["reason"]
+    measured = screen("tight.pt", "tight")
+    assert measured["tier"] == "weights"
+    assert "Measure its accuracies" not in measured["reason"]
+
+
 def rescale_units(state, factors):
     factors = torch.cat([factors, torch.ones(56 - len(factors))])
     state["0.weight"] *= factors[:, None]
@@ -217,6 +227,7 @@ def test_a_stray_tensor_an_untrained_network_or_a_dead_layer_is_never_lower_prio
         "an untrained network": torch.nn.Sequential(torch.nn.Linear(64, 56), torch.nn.Linear(56, 10)).state_dict(),
         "equally wide": tight
         | {"2.weight": torch.rand(40, 56), "2.bias": torch.rand(40), "4.weight": torch.rand(10, 40)},
+        "biases are all zero": tight | {key: 0 * tensor for key, tensor in tight.items() if key.endswith("bias")},
         "rank 0": tight | {"2.weight": torch.zeros(56, 56)},
         "NaN": tight | {"2.bias": torch.full([56], torch.nan)},
     }

@@ -1,4 +1,6 @@
 import logging
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -9,8 +11,9 @@ from hypothesis import strategies as st
 
 from eigenleak.spectra.crosscheck import run_weightwatcher
 from eigenleak.spectra.metrics import Spectra, eigenvalues, measure_layer
-from eigenleak.spectra.norms import norm_profile
+from eigenleak.spectra.norms import norm_profile, weight_metrics
 from eigenleak.spectra.power_law import fit_power_law
+from eigenleak.spectra.untrained import looks_untrained
 
 
 def heavy(*shape, seed=0):
@@ -83,3 +86,41 @@ def test_a_rescaled_unit_shows_in_the_norm_profile():
     first[0] *= 10
     last[:, 0] /= 10
     assert norm_profile([first, last])["unit_spread"] == pytest.approx(2)
+
+
+def test_arrays_give_what_tensors_do():
+    tensors = [heavy(30, 20), heavy(10, 30, seed=1)]
+    from_tensors, from_arrays = (
+        weight_metrics(weights, Spectra.of(dict(zip("ab", weights, strict=True))))
+        for weights in (tensors, [tensor.numpy() for tensor in tensors])
+    )
+    assert from_arrays == pytest.approx(from_tensors, abs=1e-6)
+
+
+def test_the_package_imports_no_torch():
+    program = "import sys; from eigenleak.spectra import crosscheck, norms, untrained; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def with_eigenvalues(values):
+    return torch.diag(torch.tensor(np.sqrt(values), dtype=torch.float32))
+
+
+def test_bunched_top_eigenvalues_keep_weightwatchers_alpha_and_are_marked(tmp_path):
+    bunched = with_eigenvalues(np.r_[np.linspace(0.1, 2, 59), 10, 10.1, 10.25, 10.45, 10.9])
+    (layer,) = Spectra.of({"bunched": bunched}).to_json()["layers"]
+    assert layer["alpha"] > 16
+    assert layer["alpha"] == pytest.approx(run_weightwatcher({"": bunched}, tmp_path / "ww.csv")["ww_alpha"])
+    assert "bunched" in layer["poor_fit"]
+    assert measure_layer("", with_eigenvalues(np.linspace(1, 1 / 64, 64) ** -0.5)).poor_fit is None
+
+
+@given(st.integers(8, 80), st.integers(8, 80), st.integers(2, 10), st.integers(0, 99))
+def test_zero_biases_mean_untrained_only_if_the_weights_are_noise(inputs, width, classes, seed):
+    random = np.random.default_rng(seed)
+    noise = [random.normal(size=(width, inputs)), random.normal(size=(classes, width))]
+    zeros = [np.zeros(width), np.zeros(classes)]
+    assert looks_untrained(noise, zeros)
+    assert not looks_untrained(noise, [bias + 0.1 for bias in zeros])
+    assert not looks_untrained([noise[0] + 3 * np.outer(noise[0][:, 0], np.sign(noise[0][0])), noise[1]], zeros)
+    assert not looks_untrained([heavy(64, 64, seed=seed).numpy(), noise[1]], zeros)

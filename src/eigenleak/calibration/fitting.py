@@ -7,10 +7,12 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from eigenleak.calibration.features import LINES, RANGED, SIZES, TIERS, transformed
-from eigenleak.calibration.stored import FIGURES, FORMAT_VERSION, Calibration, Line, Predictor, Skill, to_scale
+from eigenleak.calibration.ridge import CohortRidge
+from eigenleak.calibration.stored import FIGURES, FORMAT_VERSION, Calibration, Line, Skill, TierFit, to_scale
 from eigenleak.errors import InputError
 from eigenleak.leakage.roc import FPRS, chance_tpr
 from eigenleak.leakage.scoring import COMPARABLE_METHODS, METHOD_VERSION
+from eigenleak.training.settings import SETTINGS
 
 logger = logging.getLogger(__name__)
 
@@ -19,10 +21,15 @@ MIN_CONFIGURATIONS = 9
 TRUSTED_SHADOWS = 16
 SIZE_TOLERANCE = 0.05
 _CONFIGURATION = (
-    *("dataset", "model", "parameters", "optimizer", "init", "learning_rate", "weight_decay", "momentum", "dropout"),
-    *("epochs", "batch_size", "train_fraction", "label_noise"),
+    "dataset",
+    "model",
+    "parameters",
+    "train_fraction",
+    "label_noise",
+    *(s for s in SETTINGS if s != "precision"),
 )
-_COVERAGE, _PENALTY, _MARGIN = 0.95, 1.0, 0.05
+_COVERAGE = 0.95
+_MARGIN = 0.05
 
 
 def usable_models(runs: pd.DataFrame, attack: str, pool: bool = False) -> pd.DataFrame:
@@ -42,44 +49,20 @@ def usable_models(runs: pd.DataFrame, attack: str, pool: bool = False) -> pd.Dat
         "submitted models that their shadows did not match": runs["mismatched"] != "",
         "chosen by a search, which is a biased sample (add them with --pool)": searched
         & (not pool and not searched.all()),
-        "not MLPs, or without all the metrics": runs.reindex(columns=needed).isna().any(axis=1),
+        "not classifying MLPs, or without all their metrics": runs.reindex(columns=needed).isna().any(axis=1),
     }
     kept = pd.Series(True, runs.index)
     for reason, affected in reasons.items():
         if count := (kept & affected).sum():
             logger.warning("%d models are left out of the calibration: %s.", count, reason)
         kept &= ~affected
+    if not runs.reindex(columns=needed).notna().all(axis=1).any():
+        raise InputError(
+            "A calibration predicts leakage from the spectra, accuracies and losses of MLP classifiers, and none of "
+            "these runs has them all. Estimators and regressions need an audit each; `eigenleak analyze` compares them."
+        )
     # Two experiments may hold the same cohort. It counts once, as scored with the most shadows.
     return runs[kept].sort_values(["cohort", "member", "shadows"]).drop_duplicates(["cohort", "member"], keep="last")
-
-
-class _Ridge:
-    """Each cohort has weight 1. Sums are kept by cohort, so that holding some out costs no pass over the models."""
-
-    def __init__(self, inputs: np.ndarray, outcome: np.ndarray, cohort: np.ndarray):
-        self._mean, self._sd = inputs.mean(0), np.where(np.ptp(inputs, axis=0) > 1e-9, inputs.std(0), np.inf)
-        self._x = np.column_stack([np.ones(len(inputs)), (inputs - self._mean) / self._sd])
-        self._y, self._rows = outcome, [np.flatnonzero(cohort == each) for each in range(cohort.max() + 1)]
-        self._xx = np.array([self._x[rows].T @ self._x[rows] / len(rows) for rows in self._rows])
-        self._xy = np.array([self._x[rows].T @ outcome[rows] / len(rows) for rows in self._rows])
-        self._totals = self._xx.sum(0) + _PENALTY * np.diag([0] + [1] * inputs.shape[1]), self._xy.sum(0)
-
-    def _solve(self, without: np.ndarray) -> np.ndarray:
-        return np.linalg.solve(self._totals[0] - self._xx[without].sum(0), self._totals[1] - self._xy[without].sum(0))
-
-    def line(self) -> tuple[float, np.ndarray]:
-        """The intercept and slopes for unstandardised inputs."""
-        fitted = self._solve(np.empty(0, int))
-        slopes = fitted[1:] / self._sd
-        return float(fitted[0] - slopes @ self._mean), slopes
-
-    def held_out_errors(self, fold_of_cohort: np.ndarray) -> np.ndarray:
-        errors = np.empty(len(self._y))
-        for fold in np.unique(fold_of_cohort):
-            cohorts = np.flatnonzero(fold_of_cohort == fold)
-            rows = np.concatenate([self._rows[each] for each in cohorts])
-            errors[rows] = self._y[rows] - self._x[rows] @ self._solve(cohorts)
-        return errors
 
 
 def conformal_half_width(errors: np.ndarray, cohort: np.ndarray, coverage: float) -> float:
@@ -98,7 +81,7 @@ def _fit_line(
     coverage: float,
 ) -> tuple[Line, np.ndarray]:
     """The line, and its errors on the held-out folds."""
-    ridge = _Ridge(transformed(models, inputs), outcome, cohort)
+    ridge = CohortRidge(transformed(models, inputs), outcome, cohort)
     intercept, slopes = ridge.line()
     half_width = conformal_half_width(ridge.held_out_errors(np.arange(len(folds))), cohort, coverage)
     line = Line(intercept=intercept, coefficients=dict(zip(inputs, slopes, strict=True)), half_width=half_width)
@@ -106,11 +89,24 @@ def _fit_line(
 
 
 def _gain(errors: np.ndarray, baseline: np.ndarray, cohort: np.ndarray) -> tuple[float, float]:
+    """The share of the baseline's squared error that is removed, and the low end of its 95% interval over cohorts."""
     ours, theirs = (np.bincount(cohort, each**2) / np.bincount(cohort) for each in (errors, baseline))
     if theirs.mean() < 1e-20:
         return 0.0, 0.0
     gains = (theirs - ours) / theirs.mean()
     return gains.mean(), gains.mean() - stdtrit(len(gains) - 1, 0.975) * gains.std(ddof=1) / len(gains) ** 0.5
+
+
+def _skill(errors: np.ndarray, baselines: list[np.ndarray], cohort: np.ndarray) -> Skill:
+    """`baselines` has the errors of a constant, and of a line on model size."""
+    (over_constant, constant_low), (over_size, size_low) = (_gain(errors, baseline, cohort) for baseline in baselines)
+    return Skill(
+        over_constant=over_constant,
+        over_constant_low=constant_low,
+        over_size=over_size,
+        over_size_low=size_low,
+        beats_baselines=bool(constant_low > 0 and size_low > 0),
+    )
 
 
 def _ranges(models: pd.DataFrame) -> dict[str, tuple[float, float]]:
@@ -148,7 +144,7 @@ def prediction_gaps(models: pd.DataFrame, attack: str, figure: str) -> dict[str,
     if len(names) < MIN_CONFIGURATIONS:
         return {}
     outcome = to_scale(models[f"{attack}_{figure}"].to_numpy(float), figure, _offsets(models)[figure])
-    ridges = (_Ridge(transformed(models, inputs), outcome, cohort) for inputs in LINES["weights"].values())
+    ridges = (CohortRidge(transformed(models, inputs), outcome, cohort) for inputs in LINES["weights"].values())
     errors = np.min([ridge.held_out_errors(np.arange(len(names))) for ridge in ridges], axis=0)
     return dict(zip(names, np.abs(np.bincount(cohort, errors) / np.bincount(cohort)).tolist(), strict=True))
 
@@ -156,7 +152,8 @@ def prediction_gaps(models: pd.DataFrame, attack: str, figure: str) -> dict[str,
 def fit_calibration(models: pd.DataFrame, attack: str) -> Calibration:
     """`models` are rows of a runs table that `usable_models` kept."""
     # Cohorts that differ only in seed count as one, or a held-out cohort would leave its twins in the fit.
-    cohort, names = pd.factorize(models.groupby(list(_CONFIGURATION), dropna=False).ngroup())
+    settings = [name for name in _CONFIGURATION if name in models]
+    cohort, names = pd.factorize(models.groupby(settings, dropna=False).ngroup())
     if len(names) < MIN_CONFIGURATIONS:
         raise InputError(
             f"A calibration needs {MIN_CONFIGURATIONS} usable cohorts that differ in more than their seed, and these "
@@ -166,22 +163,20 @@ def fit_calibration(models: pd.DataFrame, attack: str) -> Calibration:
     held_out, folds = ("architectures", architecture) if architecture.max() >= 2 else ("cohorts", np.arange(len(names)))
     coverage = min(_COVERAGE, len(names) / (len(names) + 1))
 
-    tiers: dict[str, dict[str, Predictor]] = {tier: {} for tier in TIERS}
+    tiers: dict[str, dict[str, TierFit]] = {tier: {} for tier in TIERS}
     for figure, offset in _offsets(models).items():
         outcome = to_scale(models[f"{attack}_{figure}"].to_numpy(float), figure, offset)
         size = transformed(models, ("parameters",))
-        baselines = [_Ridge(inputs, outcome, cohort).held_out_errors(folds) for inputs in (size[:, :0], size)]
+        baselines = [CohortRidge(inputs, outcome, cohort).held_out_errors(folds) for inputs in (size[:, :0], size)]
         for tier in TIERS:
             fits = {
                 name: _fit_line(models, inputs, outcome, cohort, folds, coverage)
                 for name, inputs in LINES[tier].items()
             }
             errors = np.min([errors for _, errors in fits.values()], axis=0)  # those of the higher prediction
-            constant, by_size = (_gain(errors, baseline, cohort) for baseline in baselines)
-            skill = (*constant, *by_size, bool(min(constant[1], by_size[1]) > 0))
-            tiers[tier][figure] = Predictor(
+            tiers[tier][figure] = TierFit(
                 offset=offset,
-                skill=Skill.model_validate(dict(zip(Skill.model_fields, skill, strict=True))),
+                skill=_skill(errors, baselines, cohort),
                 lines={name: line for name, (line, _) in fits.items()},
             )
     inputs_seen, classes_seen = (

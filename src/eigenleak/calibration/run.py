@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from eigenleak.calibration.fitting import fit_calibration, usable_models
-from eigenleak.reports.files import write_file
+from eigenleak.reports.files import check_file, write_file
 from eigenleak.tracking.sources import load_sources
 
 
@@ -18,10 +18,29 @@ def build_calibration(
     pool: bool = False,
     tracking_uri: str | None = None,
 ) -> dict[str, Any]:
-    """Learn to predict `attack`'s figures from experiments or runs tables. Writes JSON to `out`, and returns it.
+    """Learn to predict an MLP's leakage from its weights, accuracies and losses, for `screen_models` to use.
 
-    The runs of a search join those of a grid only if `pool` is set.
+    Args:
+        experiments: Names of finished experiments, or runs tables saved as CSV. Together they need 9 configurations
+            that differ in more than their seed.
+        out: The JSON file to write.
+        attack: The attack whose figures are predicted.
+        pool: Whether the runs of a search join those of a grid. A search's runs are a biased sample.
+        tracking_uri: The MLflow store. By default `MLFLOW_TRACKING_URI`, or else `mlflow.db` in the working directory.
+
+    Returns:
+        The file's contents. `tiers` has each tier's fits and held-out skill, and `ranks_only` says why the calibration
+        can never give `lower-priority`, if so.
+
+    Example:
+        >>> import eigenleak
+        >>> calibration = eigenleak.build_calibration("study", "calibration.json")
+        >>> calibration["cohorts"]
+        9
+        >>> list(calibration["tiers"])
+        ['weights', 'accuracies', 'losses']
     """
+    check_file(Path(out))
     runs = load_sources([experiments] if isinstance(experiments, str) else experiments, tracking_uri)
     calibration = fit_calibration(usable_models(runs, attack, pool), attack)
     write_file(Path(out), calibration.model_dump_json(indent=1).encode() + b"\n")

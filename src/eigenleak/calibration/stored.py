@@ -49,17 +49,23 @@ class Line(Section):
     half_width: float
 
     def predict(self, models: pd.DataFrame) -> np.ndarray:
+        """[models, 3]: the prediction, and the low and high ends of its interval, on the scale of the fit."""
         centre = self.intercept + transformed(models, tuple(self.coefficients)) @ list(self.coefficients.values())
         return centre[:, None] + self.half_width * np.array([0, -1, 1])
 
 
-class Predictor(Section):
+class TierFit(Section):
+    """How one tier predicts one figure."""
+
     offset: float
+    """Added to a TPR before its log is taken."""
     skill: Skill
     lines: dict[str, Line]
 
 
 class Calibration(Section):
+    """All that the screen needs to predict leakage, and to know where its predictions hold."""
+
     format_version: int
     method_version: int
     attack: str
@@ -79,15 +85,15 @@ class Calibration(Section):
     held_out: str
     """What `skill` held out: architectures, or cohorts."""
     ranges: dict[str, tuple[float, float]]
-    tiers: dict[str, dict[str, Predictor]]
+    tiers: dict[str, dict[str, TierFit]]
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         known = all(
             tuple(figures) == FIGURES
-            and {name: tuple(line.coefficients) for name, line in predictor.lines.items()} == LINES.get(tier)
+            and {name: tuple(line.coefficients) for name, line in fit.lines.items()} == LINES.get(tier)
             for tier, figures in self.tiers.items()
-            for predictor in figures.values()
+            for fit in figures.values()
         )
         if not (known and self.tiers.keys() == TIERS.keys() and self.ranges.keys() == set(RANGED) and self.datasets):
             raise ValueError("incomplete")
@@ -95,16 +101,16 @@ class Calibration(Section):
 
     def predict(self, tier: str, figure: str, models: pd.DataFrame) -> np.ndarray:
         """[models, 3]: the prediction, and the low and high ends of its interval."""
-        predictor = self.tiers[tier][figure]
-        value, low, high = np.transpose([line.predict(models) for line in predictor.lines.values()])
-        return from_scale(np.column_stack([value.max(1), low.min(1), high.max(1)]), figure, predictor.offset)
+        fit = self.tiers[tier][figure]
+        value, low, high = np.transpose([line.predict(models) for line in fit.lines.values()])
+        return from_scale(np.column_stack([value.max(1), low.min(1), high.max(1)]), figure, fit.offset)
 
     def best_tier(self, tiers: Iterable[str], figure: str) -> str:
         """The one with the narrowest intervals, among those that beat the baselines if any does."""
 
         def weakness(tier: str) -> tuple[bool, float]:
-            predictor = self.tiers[tier][figure]
-            return not predictor.skill.beats_baselines, max(line.half_width for line in predictor.lines.values())
+            fit = self.tiers[tier][figure]
+            return not fit.skill.beats_baselines, max(line.half_width for line in fit.lines.values())
 
         return min(tiers, key=weakness)
 

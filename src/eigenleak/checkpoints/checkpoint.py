@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from eigenleak.checkpoints.extras import flag_extras
+from eigenleak.checkpoints.fixed_tables import fixed_table
 from eigenleak.checkpoints.formats import load_contents, natural_order
 from eigenleak.checkpoints.kinds import MAX_BYTES
 from eigenleak.checkpoints.onnx_weights import Graph
@@ -33,6 +34,8 @@ _LEFT_OUT = {
 
 @dataclass
 class Checkpoint:
+    """What a network's file holds, sorted into layers by the names and shapes of its tensors."""
+
     weights: dict[str, Tensor] = field(default_factory=dict)
     """Dense [outputs, inputs] and convolutional [outputs, inputs, *kernel] layers, by name."""
     biases: dict[str, Tensor] = field(default_factory=dict)
@@ -40,7 +43,7 @@ class Checkpoint:
     flags: list[str] = field(default_factory=list)
     """Contents that are no layer's, and so may be training rows."""
     other_operators: list[str] = field(default_factory=list)
-    """Known for ONNX only."""
+    """What it computes that a ReLU MLP would not. Only an ONNX file shows that."""
     state: dict[str, Tensor] = field(default_factory=dict)
     """The whole state dict, without its wrappers' prefixes."""
     module: nn.Module | None = None
@@ -115,8 +118,11 @@ def _read_module(name: str, tensors: dict[str, Tensor], checkpoint: Checkpoint) 
     strays = {}
     for key, tensor in tensors.items():
         reason = next((reason for pattern, reason in _LEFT_OUT.items() if re.fullmatch(pattern, key)), None)
+        reason = reason or fixed_table(tensor)
         if reason or tensor.is_quantized:
-            checkpoint.left_out.append(Layer(f"{name}.{key}", tuple(tensor.shape), reason or "a quantised layer"))
+            checkpoint.left_out.append(
+                Layer(f"{name}.{key}".lstrip("."), tuple(tensor.shape), reason or "a quantised layer")
+            )
         elif key != "num_batches_tracked":
             strays[f"{name}.{key}".lstrip(".")] = tensor
     return strays

@@ -110,7 +110,10 @@ def kind_of(file: Path) -> Kind:
     """Call it inside `reading`: its refusals go on from "Cannot read FILE: "."""
     if file.stat().st_size > MAX_BYTES:
         raise InputError(f"it is past the limit of {MAX_BYTES >> 30} GB.")
-    if not (file.is_file() or file.is_dir()):  # opening a pipe would wait for ever
+    if file.is_dir():
+        list(file.iterdir())  # its own error says more, if there is one
+        raise InputError("it is a folder, or holds files that can't be opened.")
+    if not file.is_file():  # opening a pipe would wait for ever
         raise InputError("it is not a regular file.")
     with file.open("rb") as stream:
         head = stream.read(_HEAD_BYTES)

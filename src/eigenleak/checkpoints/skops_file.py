@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from eigenleak.checkpoints.allowed_types import is_allowed
+from eigenleak.checkpoints.kinds import ForeignModelError
 from eigenleak.checkpoints.parts import walk
 from eigenleak.errors import InputError
 
@@ -35,7 +36,7 @@ _LIGHTGBM_NETWORK = {
 def require_extra(library: str) -> None:
     """Refuse, with the line that installs it, if an optional library is absent. Its extra has its name."""
     if importlib.util.find_spec(library) is None:
-        raise InputError(f'it needs {library}, which is an extra. Run: pip install "eigenleak[{library}]"')
+        raise ForeignModelError(f'it needs {library}, which is an extra. Run: pip install "eigenleak[{library}]"')
 
 
 def _import_skops() -> ModuleType:

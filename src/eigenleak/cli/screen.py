@@ -9,21 +9,27 @@ from eigenleak.cli.terminal import AsJson, print_json, print_table, printable
 
 def _print(results: list[dict[str, Any]]) -> None:
     from eigenleak.config.policy import Policy
-    from eigenleak.screening.screen import NOTICE
+    from eigenleak.screening.screen import NOTICE, summary
 
     policy = Policy(**results[0]["policy"])
     reasons = {reason: number for number, reason in enumerate(dict.fromkeys(r["reason"] for r in results), 1)}
 
     def row(result: dict[str, Any]) -> list[object]:
         tpr = result["predicted"].get(policy.figure)
-        predicted = tpr and "{value:.4f} ({low:.4f} to {high:.4f})".format(**tpr)
+        if result["stored_rows"]:
+            predicted = f"stores {result['stored_rows']:,} rows"
+        else:
+            predicted = "{value:.4f} ({low:.4f} to {high:.4f})".format(**tpr) if tpr else "unknown"
         return [result["file"], result["verdict"], predicted, result["tier"], f"[{reasons[result['reason']]}]"]
 
     print_table(["file", "verdict", "predicted TPR", "from", "reason"], map(row, results))
     print()
     for reason, number in reasons.items():
         print(f"[{number}] {printable(reason)}")
-    print(f"\n{policy}\nMembership is by {results[0]['membership']}. {NOTICE}")
+    if commands := next((result["commands"] for result in results if result["commands"]), None):
+        print("\nTo audit the first, write its audit file, have its submitter fill that in, and run it:")
+        print(printable("\n".join(f"  {command}" for command in commands)))
+    print(f"\n{summary(results)}\n{policy}\nMembership is by {results[0]['membership']}. {NOTICE}")
 
 
 def screen(
@@ -52,5 +58,6 @@ def screen(
     )
     (print_json if as_json else _print)(results)
     if refused := [result["reason"] for result in results if result["refused"]]:
-        problem = refused[0] if len(refused) == 1 else f"{len(refused)} of {len(results)} files were refused."
+        faulty = sum(result["refused"] or not result["read"] for result in results)
+        problem = refused[0] if faulty == 1 else f"{faulty} of {len(results)} files were refused or could not be read."
         raise (eigenleak.InputError if len(refused) == len(results) else eigenleak.EigenleakError)(problem)

@@ -28,6 +28,9 @@ def spectra(
             ["layer", "shape", *columns], [*rows, ["mean", "", *(found[f"ww_{m}"] for m in _METRICS), "", "", ""]]
         )
         print(f"{found['share_analysed']:.1%} of the weights were analysed. A lower ks_distance is a closer fit.")
+        for layer in found["layers"]:
+            if layer["poor_fit"]:
+                print(f"Layer {printable(layer['name'])} is a poor fit, so its alpha says little: {layer['poor_fit']}.")
         for flag in found["flags"]:
             print(f"This file may hold training rows: {printable(flag)}.")
     if found["ww_alpha"] is None:

@@ -1,5 +1,7 @@
 """Replace our own files in an output folder, and only those."""
 
+import errno
+import hashlib
 import json
 import re
 import shutil
@@ -9,14 +11,23 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from eigenleak.errors import EigenleakError, InputError
+from eigenleak.reports.files import MAX_NAME_BYTES, check_writable
 
 MANIFEST = ".eigenleak-files.json"
 MANIFEST_VERSION = 1
 _SWAP = ".eigenleak-swap-"
 
 
+def folder_name(name: str, limit: int = 64) -> str:
+    """A user's name made fit for a folder. One of over `limit` bytes is cut, and ends in a hash that keeps it apart."""
+    encoded = re.sub(r"[^\w-]+", "_", name).encode()
+    if len(encoded) <= limit:
+        return encoded.decode()
+    return f"{encoded[: limit - 9].decode(errors='ignore')}-{hashlib.sha256(encoded).hexdigest()[:8]}"
+
+
 def default_folder(name: str) -> Path:
-    return Path("reports", re.sub(r"[^\w-]+", "_", name))
+    return Path("reports", folder_name(name, MAX_NAME_BYTES))
 
 
 @contextmanager
@@ -24,22 +35,27 @@ def replacing_folder(out: Path, expected: Iterable[str] = ()) -> Iterator[Path]:
     """Yield an empty folder to write in. When the block ends, its files replace our earlier ones in `out`.
 
     A manifest in `out` lists the files that are ours. Any other file stays, and one that is in the way is an
-    `InputError`. If the block or the swap fails, `out` is as it was.
+    `InputError`, as is a folder that can't be written in: both are found before the block runs.
+    If the block or the swap fails, `out` is as it was.
     """
-    nearest = next(path for path in (out, *out.absolute().parents) if _present(path))
-    if not nearest.is_dir():
-        raise InputError(f"{nearest} is not a folder. Choose another output folder.")
+    check_writable(out)
     _refuse_clashes(out, read_manifest(out), set(map(Path, expected)))  # Before the caller does its work.
     with tempfile.TemporaryDirectory(prefix="eigenleak-") as name:
         staged = Path(name)
-        yield staged
+        try:
+            yield staged
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            full = Path(error.filename).parent if error.filename else staged.parent
+            raise EigenleakError(f"The disk that holds {full} is full, so {out} is unchanged.") from error
         new = {path.relative_to(staged) for path in staged.rglob("*") if path.is_file()}
         old = read_manifest(out)
         _refuse_clashes(out, old, new)
         try:
             _swap(staged, out, old, new)
         except OSError as error:
-            raise EigenleakError(f"Could not write to {out}, which is unchanged: {error}") from error
+            raise EigenleakError(f"Could not write to {out}, which is unchanged: {error.strerror or error}.") from error
 
 
 def _present(path: Path) -> bool:
@@ -98,7 +114,9 @@ def _swap(staged: Path, out: Path, old: set[Path], new: set[Path]) -> None:
         make_folder(out)
         work = Path(tempfile.mkdtemp(prefix=_SWAP, dir=out))
         undo.callback(shutil.rmtree, work)
-        shutil.copytree(staged, work / "new")
+        for file in new:  # one by one, since `copytree` would report a failure as a list of tuples
+            (work / "new" / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(staged / file, work / "new" / file)
         list_as_ours(old | new, "both")  # After a kill half-way, the next run still knows every file of ours.
         for file in sorted(old):
             move(out / file, work / "old" / file)

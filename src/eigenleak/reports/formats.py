@@ -24,6 +24,19 @@ def rate(value: Any) -> str:
     return number(value, 3 if value == 0 else max(3, 1 - math.floor(math.log10(abs(value)))))
 
 
+def percent(value: Any) -> str:
+    """A share as a percentage with two significant digits, or whole from 10% up: 0.0288 reads 2.9%."""
+    if not known(value):
+        return MISSING
+    hundredths = 100 * value
+    return f"{hundredths:.0f}%" if hundredths >= 10 else f"{float(f'{hundredths:.2g}'):g}%"
+
+
+def counted(count: int, noun: str) -> str:
+    """``1 model``, or ``1,200 models``."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def whole(value: Any) -> str:
     """A whole number with thousands separated."""
     return f"{value:,.0f}" if known(value) else MISSING

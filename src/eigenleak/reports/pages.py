@@ -1,9 +1,11 @@
 """Render the HTML templates."""
 
+import re
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from eigenleak.reports import formats
 from eigenleak.reports.images import data_uri
@@ -13,9 +15,15 @@ def render(template: str, /, **context: Any) -> str:
     """Fill a template from ``reports/templates``. Every value is escaped, and an undefined name is an error.
 
     A page extends ``base.html`` and fills the blocks ``title`` and ``content``. It has the filters ``number``,
-    ``rate``, ``whole``, ``p_value`` and ``data_uri``, and the test ``known``.
+    ``rate``, ``percent``, ``whole``, ``counted``, ``p_value``, ``with_code`` and ``data_uri``, and the
+    test ``known``.
     """
     return _environment().get_template(template).render(context)
+
+
+def _with_code(message: str) -> Markup:
+    """A message as HTML, with what stands between backticks set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
 
 
 @cache
@@ -30,5 +38,6 @@ def _environment() -> Environment:
     environment.filters.update(
         number=formats.number, rate=formats.rate, whole=formats.whole, p_value=formats.p_value, data_uri=data_uri
     )
+    environment.filters.update(percent=formats.percent, counted=formats.counted, with_code=_with_code)
     environment.tests["known"] = formats.known
     return environment

@@ -10,15 +10,16 @@ from eigenleak.spectra.power_law import THRESHOLD
 _LEGEND = 20
 
 
-def spectrum_figure(layers: list[Layer]) -> Figure:
+def spectrum_plot(layers: list[Layer]) -> Figure:
     """The share of each layer's eigenvalues at or above x. A power law is a straight line."""
-    figure = Figure(figsize=(8.4, 4.4))
-    figure.subplots_adjust(left=0.1, right=0.66, bottom=0.12, top=0.96)
-    axes = figure.subplots()
+    plot = Figure(figsize=(8.4, 4.4))
+    plot.subplots_adjust(left=0.1, right=0.62, bottom=0.12, top=0.96)
+    axes = plot.subplots()
     for layer in layers:
         if fit := layer.fit:
             values = layer.eigenvalues[layer.eigenvalues > THRESHOLD]
             name = f"layer {layer.name[-20:]}: alpha {fit.alpha:.2f}".replace("$", r"\$")
+            name += " (poor fit)" if layer.poor_fit else ""
             (dots,) = axes.plot(values, np.arange(len(values), 0, -1) / len(values), ".", markersize=4, label=name)
             ends = np.array([fit.xmin, min(values[-1], fit.xmin * fit.tail ** (1 / (fit.alpha - 1)))])
             axes.plot(
@@ -29,4 +30,4 @@ def spectrum_figure(layers: list[Layer]) -> Figure:
     if layers:
         handles = axes.get_legend_handles_labels()[0][:_LEGEND]
         axes.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8)
-    return figure
+    return plot

@@ -1,6 +1,7 @@
-"""A model's per-record losses, from a file of losses or of predictions."""
+"""A model's per-record losses, from files of losses or of predictions."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
@@ -9,42 +10,88 @@ from eigenleak.data.arrays import pick, read_arrays
 from eigenleak.errors import InputError
 
 _MIN_RECORDS = 100
+_ROUNDING = 0.02
 
 
-def _from_predictions(arrays: dict[str, np.ndarray], path: Path) -> tuple[np.ndarray, float]:
-    outputs, labels = (
-        pick(arrays, path, "logits", "probabilities").astype(float),
-        pick(arrays, path, "labels", "y").ravel(),
+class Losses(NamedTuple):
+    values: np.ndarray
+    """[records]: cross-entropies, in nats."""
+    accuracy: float | None
+    """Known only if the file holds predictions."""
+
+
+def _look_like_probabilities(outputs: np.ndarray) -> bool:
+    """Softmax or sigmoid outputs, or percentages or votes, whose rows have one sum. Logits also take other values."""
+    if outputs.min() < 0:
+        return False
+    sums = outputs.sum(axis=1)
+    return bool(
+        outputs.max() <= 1 + _ROUNDING or (outputs.shape[1] > 1 and np.ptp(sums) <= 2 * _ROUNDING * sums.mean())
     )
+
+
+def _as_logits(arrays: dict[str, np.ndarray], path: Path) -> np.ndarray:
+    """[records, classes]. One output z stands for the logits (0, z), and one probability p for (1 - p, p)."""
+    outputs = pick(arrays, path, "logits", "probabilities").astype(float)
     outputs = outputs.reshape(len(outputs), -1)
-    if "logits" not in arrays:
-        outputs = np.column_stack([1 - outputs, outputs]) if outputs.shape[1] == 1 else outputs
-        if (outputs < 0).any() or not np.allclose(outputs.sum(1), 1, atol=0.02):
-            raise InputError(f"{path}: each row of `probabilities` must sum to 1. Call raw outputs `logits`.")
-        outputs = np.log(np.maximum(outputs, 1e-45))
-    elif outputs.shape[1] == 1:
-        outputs = np.column_stack([np.zeros(len(outputs)), outputs])
-    if len(labels) != len(outputs) or not np.isin(labels, range(outputs.shape[1])).all():
+    one_output = outputs.shape[1] == 1
+    if "logits" in arrays:
+        if _look_like_probabilities(outputs):
+            raise InputError(
+                f"{path}: `logits` holds what look like probabilities, which would read as a model that has learnt "
+                "little. Call them `probabilities`, or save the outputs from before the softmax or sigmoid."
+            )
+        return np.column_stack([np.zeros(len(outputs)), outputs]) if one_output else outputs
+    probabilities = np.column_stack([1 - outputs, outputs]) if one_output else outputs
+    if (probabilities < 0).any() or not np.allclose(probabilities.sum(axis=1), 1, atol=_ROUNDING):
+        raise InputError(f"{path}: each row of `probabilities` must sum to 1. Call raw outputs `logits`.")
+    return np.log(np.maximum(probabilities, 1e-45))
+
+
+def _from_predictions(arrays: dict[str, np.ndarray], path: Path) -> Losses:
+    logits, labels = _as_logits(arrays, path), pick(arrays, path, "labels", "y").ravel()
+    if len(labels) != len(logits) or not np.isin(labels, range(logits.shape[1])).all():
         raise InputError(f"{path}: `labels` must give each row's class as a column number, counted from 0.")
-    losses = logsumexp(outputs, axis=1) - outputs[np.arange(len(labels)), labels.astype(int)]
-    return losses, float((outputs.argmax(1) == labels).mean())
+    losses = logsumexp(logits, axis=1) - logits[np.arange(len(labels)), labels.astype(int)]
+    return Losses(losses, float((logits.argmax(axis=1) == labels).mean()))
 
 
-def read_outputs(path: Path) -> tuple[np.ndarray, float | None]:
-    """Each record's cross-entropy, and the accuracy if the file holds predictions.
-
-    The file is a .npy of losses, or a .npz with `losses`, or with `labels` and `logits` or `probabilities`.
-    """
-    arrays, accuracy = read_arrays(path), None
+def read_outputs(path: Path) -> Losses:
+    """The file is a .npy of losses, or a .npz with `losses`, or with `labels` and `logits` or `probabilities`."""
+    arrays = read_arrays(path)
     try:
         if arrays.keys() & {"", "losses"}:
-            losses = pick(arrays, path, "losses", "").astype(float).squeeze()
+            losses = Losses(pick(arrays, path, "losses", "").astype(float).squeeze(), accuracy=None)
         else:
-            losses, accuracy = _from_predictions(arrays, path)
+            losses = _from_predictions(arrays, path)
     except (ValueError, TypeError) as error:
         raise InputError(f"{path} must hold arrays of numbers, with a row a record.") from error
-    if losses.ndim != 1 or len(losses) < _MIN_RECORDS or not (np.isfinite(losses) & (losses >= 0)).all():
+    values = losses.values
+    if values.ndim != 1 or len(values) < _MIN_RECORDS or not (np.isfinite(values) & (values >= 0)).all():
         raise InputError(
             f"{path} must give one finite, non-negative loss a record, for at least {_MIN_RECORDS} records."
         )
-    return losses, accuracy
+    return losses
+
+
+def _may_be_probabilities(losses: Losses) -> bool:
+    return losses.accuracy is None and losses.values.max() <= 1 + 1e-6
+
+
+def read_train_and_test(train_path: Path, test_path: Path) -> tuple[Losses, Losses]:
+    """Both files of one model, refused unless they can be its losses on members and on non-members."""
+    train, test = read_outputs(train_path), read_outputs(test_path)
+    if np.array_equal(train.values, test.values):
+        raise InputError(f"{train_path} and {test_path} hold the same outputs. Check the evidence.")
+    # One confident mistake costs more than 1, and a test set has some. Training losses can all be under 1, but they
+    # are then below the test losses.
+    if _may_be_probabilities(test):
+        suspect = test_path
+    elif _may_be_probabilities(train) and train.values.mean() > test.values.mean():
+        suspect = train_path
+    else:
+        return train, test
+    raise InputError(
+        f"{suspect} has no value over 1, so it may hold probabilities and not losses. Save `labels` with `logits` or "
+        "`probabilities` in a .npz file, from which the losses are computed."
+    )

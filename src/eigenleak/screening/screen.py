@@ -1,157 +1,128 @@
-"""Rank checkpoints by predicted leakage. One file is in memory at a time."""
+"""Rank model files by predicted leakage. One file is in memory at a time."""
 
+import hashlib
 import logging
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from os import PathLike
+import os
+import shlex
+import subprocess
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from eigenleak.calibration.stored import Calibration, read_calibration
-from eigenleak.checkpoints.checkpoint import Checkpoint, read_checkpoint
-from eigenleak.checkpoints.kinds import ForeignModelError
+from eigenleak.checkpoints.estimators import is_estimator_file, read_estimator
+from eigenleak.checkpoints.kinds import ForeignModelError, reading
+from eigenleak.checkpoints.onnx_file import files_of
 from eigenleak.config.evidence import EvidenceConfig, ModelEvidence
 from eigenleak.config.loading import load
 from eigenleak.config.policy import DEFAULT_POLICY, Policy
 from eigenleak.errors import InputError
-from eigenleak.leakage.signals import accuracy_metrics, loss_metrics
 from eigenleak.reports import render
-from eigenleak.reports.files import write_file
-from eigenleak.screening.outputs import read_outputs
-from eigenleak.screening.verdict import AUDIT, CANNOT_ASSESS, VERDICTS, Assessment, assess, mismatch
-from eigenleak.spectra.metrics import Spectra
-from eigenleak.spectra.norms import looks_untrained, weight_metrics
-from eigenleak.spectra.power_law import MIN_EIGENVALUES
+from eigenleak.reports.files import check_file, write_file
+from eigenleak.reports.folder import folder_name
+from eigenleak.reports.formats import counted
+from eigenleak.screening.queue import find_models
+from eigenleak.screening.verdict import ATTACK_FIRST, AUDIT, CANNOT_ASSESS, VERDICTS, Assessment, mismatch
 
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 NOTICE = "A screen assumes good faith and only orders the work. It never authorises release."
-_NOT_MODELS = (".md", ".txt", ".yaml", ".yml", ".json", ".csv", ".html", ".pdf", ".png", ".py", ".log", ".onnx.data")
-File = str | PathLike[str]
+File = str | os.PathLike[str]
 
 
-def _files_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Linked folders are followed, each once."""
-    seen.add(folder.resolve())
-    for path in sorted(folder.glob("[!.]*")):
-        if not path.is_dir():
-            yield path
-        elif path.resolve() not in seen:
-            yield from _files_under(path, seen)
+@dataclass(frozen=True)
+class _Finding:
+    assessment: Assessment
+    flags: list[str] = field(default_factory=list)
+    stored_rows: int = 0
+    read: bool = True
 
 
-def _model_files(paths: Iterable[Path], evidence: dict[Path, ModelEvidence]) -> Iterator[Path]:
-    """In a folder, anything that might be a model is screened, and the rest is named."""
-    outputs = {
-        path.resolve() for given in evidence.values() for path in (given.train_outputs, given.test_outputs) if path
-    }
-    for path in paths:
-        for file in _files_under(path, set()) if path.is_dir() else [path]:
-            if file != path and (file.name.lower().endswith(_NOT_MODELS) or file.resolve() in outputs):
-                logger.info("Not a model, so not screened: %s", file)
-            else:
-                yield file
+def _screen_estimator(file: Path) -> _Finding:
+    from eigenleak.checkpoints.stored_rows import stored_rows
+
+    found = read_estimator(file)
+    if stored := stored_rows(found.estimator):
+        reason = f"{stored} Whoever has the file has those records, so it is over any limit, with no attack needed."
+        return _Finding(Assessment(ATTACK_FIRST, reason), found.flags, stored.count)
+    reason = f"It is an estimator ({type(found.estimator).__name__}), and the screen predicts only for networks."
+    return _Finding(Assessment(CANNOT_ASSESS, f"{reason} {AUDIT}"), found.flags)
 
 
-def _weight_features(checkpoint: Checkpoint) -> dict[str, float] | str:
-    """The model as a row of a runs table, or why it is of a family that no calibration covers."""
-    if (order := checkpoint.mlp_layers()) is None:
-        kinds = {layer.left_out or "" for layer in checkpoint.left_out}
-        kinds |= {f"the operator {name}" for name in checkpoint.other_operators}
-        kinds |= {"a convolution" for weight in checkpoint.weights.values() if weight.ndim > 2}
-        found = (
-            f"it holds {', '.join(sorted(kinds))}" if kinds else "its layers don't form one chain with a hidden layer"
-        )
-        return f"The calibration covers plain MLPs, and this is not one: {found}. {AUDIT}"
-    weights = [checkpoint.weights[name] for name in order]
-    if len({len(weight) for weight in weights[:-1]}) > 1:
-        return f"The calibration covers MLPs whose hidden layers are equally wide, and this is not one. {AUDIT}"
-    spectra = Spectra.of(dict(zip(order, weights, strict=True)))
-    for layer in spectra.layers:
-        if layer.left_out and (min(layer.shape) >= MIN_EIGENVALUES or not spectra.analysed):
-            return f"Layer {layer.name[:80]!r} can't be analysed ({layer.left_out}). {AUDIT}"
-    if not all(tensor.float().isfinite().all() for tensor in (*weights, *checkpoint.biases.values())):
-        return "It holds NaN or infinity. Check that this is the final file."
-    if looks_untrained(weights, list(checkpoint.biases.values())):
-        return "Its weights are those of an untrained network. Check that this is the final file."
-    return weight_metrics(weights, spectra) | {
-        "depth": len(weights) - 1,
-        "width": len(weights[0]),
-        "parameters": sum(weight.numel() + len(weight) for weight in weights),
-        "features": weights[0].shape[1],
-        "classes": max(2, len(weights[-1])),
-    }
-
-
-def _tiers(given: ModelEvidence | None) -> dict[str, dict[str, float]]:
-    """The tiers that the evidence opens, with their inputs."""
-    tiers: dict[str, dict[str, float]] = {"weights": {}}
-    if given and given.train_accuracy is not None and given.test_accuracy is not None:
-        tiers["accuracies"] = accuracy_metrics(given.train_accuracy, given.test_accuracy)
-    if given and given.train_outputs and given.test_outputs:
-        (train, train_accuracy), (test, test_accuracy) = map(read_outputs, (given.train_outputs, given.test_outputs))
-        if np.array_equal(train, test):
-            raise InputError(
-                f"{given.train_outputs} and {given.test_outputs} hold the same outputs. Check the evidence."
-            )
-        if train_accuracy is not None and test_accuracy is not None:
-            tiers["accuracies"] = accuracy_metrics(train_accuracy, test_accuracy)
-        tiers["losses"] = loss_metrics(train, test)
-    return tiers
-
-
-def _assess(
-    checkpoint: Checkpoint, given: ModelEvidence | None, calibration: Calibration, policy: Policy, doubt: str | None
-) -> tuple[Assessment, bool]:
-    """The assessment, and whether the evidence was refused."""
-    features = _weight_features(checkpoint)
-    if isinstance(features, str):
-        return Assessment(CANNOT_ASSESS, features), False
-    if checkpoint.flags:
-        doubt = "the file carries more than a model."
+def _examine(
+    file: Path, evidence: ModelEvidence | None, calibration: Calibration, policy: Policy, doubt: str | None
+) -> _Finding:
     try:
-        tiers, fault = _tiers(given), ""
-    except InputError as error:
-        tiers, fault = _tiers(None), str(error)
-        doubt = "its evidence was refused."
-    found = {
-        tier: assess(calibration, policy, tier, pd.DataFrame([features | more]), doubt)[0]
-        for tier, more in tiers.items()
-    }
-    chosen, remark = min(found.values(), key=lambda assessment: VERDICTS.index(assessment.verdict)), fault
-    if given and given.measured and all(assessment.predicted for assessment in found.values()):
-        # The calibration chooses the tier, not this model's figures: the best of several tries would miss more often.
-        chosen = found[calibration.best_tier(found, policy.figure)]
-    elif given and not given.measured and len(found) > 1:
-        remark = "Its accuracies or losses are self-reported, and can only raise its priority."
-    return replace(chosen, reason=f"{chosen.reason} {remark}".strip()), bool(fault)
+        if is_estimator_file(file):
+            return _screen_estimator(file)
+        # These load torch, which a queue of estimators doesn't need.
+        from eigenleak.checkpoints.checkpoint import read_checkpoint
+        from eigenleak.screening.networks import NetworkScreen
 
-
-def _screen(
-    file: Path, given: ModelEvidence | None, calibration: Calibration, policy: Policy, doubt: str | None
-) -> dict[str, Any]:
-    flags = []
-    try:
         checkpoint = read_checkpoint(file)
-        flags = checkpoint.flags
-        assessment, refused = _assess(checkpoint, given, calibration, policy, doubt)
+        return _Finding(NetworkScreen(calibration, policy, doubt).assess(checkpoint, evidence), checkpoint.flags)
     except InputError as error:
-        assessment, refused = Assessment(CANNOT_ASSESS, str(error)), not isinstance(error, ForeignModelError)
-    warning = f" It may hold training rows: {'; '.join(flags)}. Ask for the bare weights." if flags else ""
+        refused = not isinstance(error, ForeignModelError)
+        return _Finding(Assessment(CANNOT_ASSESS, str(error), refused=refused), read=False)
+
+
+def _hashes(file: Path) -> dict[str, str]:
+    """The SHA-256 of each file of a model that was read."""
+    hashes = {}
+    for part in files_of(file):
+        with reading(part), part.open("rb") as stream:
+            hashes[str(part)] = hashlib.file_digest(stream, "sha256").hexdigest()
+    return hashes
+
+
+def _audit_commands(file: Path, hashes: dict[str, str]) -> list[str]:
+    """The first writes an audit file, and the second runs it once it is filled in."""
+    folder = Path("audits", f"{folder_name(file.stem)}-{hashes[str(file)][:6]}")
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return [
+        join(["eigenleak", "init", str(folder), "--audit", str(file)]),
+        join(["eigenleak", "audit", str(folder / "audit.yaml")]),
+    ]
+
+
+def _result(file: Path, finding: _Finding, evidence: ModelEvidence | None) -> dict[str, Any]:
+    assessment, hashes = finding.assessment, _hashes(file) if finding.read else {}
+    reason = assessment.reason
+    if finding.flags:
+        reason += f" It may hold training rows: {'; '.join(finding.flags)}. Ask for a file with the model alone."
     return {
         "format_version": FORMAT_VERSION,
         "file": str(file),
-        **vars(replace(assessment, reason=assessment.reason + warning)),
-        "self_reported": bool(given and not given.measured),
-        "flags": flags,
-        "refused": refused,
-        "policy": policy.model_dump(),
-        "membership": calibration.membership,
+        "verdict": assessment.verdict,
+        "reason": reason,
+        "tier": assessment.tier,
+        "predicted": assessment.predicted,
+        "self_reported": bool(evidence and not evidence.measured),
+        "flags": finding.flags,
+        "stored_rows": finding.stored_rows,
+        "read": finding.read,
+        "refused": assessment.refused,
+        "sha256": hashes,
+        "commands": _audit_commands(file, hashes) if finding.read else [],
     }
+
+
+def _urgency(result: dict[str, Any], figure: str) -> tuple[int, int, float]:
+    """Within a verdict: the most stored rows, then models with no prediction, then the highest prediction."""
+    predicted = result["predicted"][figure]["value"] if result["predicted"] else float("inf")
+    return VERDICTS.index(result["verdict"]), -result["stored_rows"], -predicted
+
+
+def summary(results: list[dict[str, Any]]) -> str:
+    """One sentence that counts every file."""
+    verdicts = Counter(result["verdict"] for result in results)
+    counts = ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in VERDICTS if verdicts[verdict])
+    unread = sum(not result["read"] for result in results)
+    return f"{counted(len(results), 'file')}: {counts}." + (f" {unread:,} could not be read." if unread else "")
 
 
 def _read_evidence(file: File | None) -> dict[Path, ModelEvidence]:
@@ -164,6 +135,11 @@ def _read_evidence(file: File | None) -> dict[Path, ModelEvidence]:
     return by_file
 
 
+def _write_page(path: Path, **context: Any) -> None:
+    page = render("screen.html", notice=NOTICE, today=date.today().isoformat(), **context)
+    write_file(path, page.encode(errors="replace"), ".html")  # a file's name need not be valid Unicode
+
+
 def screen_models(
     models: File | Iterable[File],
     *,
@@ -174,30 +150,58 @@ def screen_models(
     evidence: File | None = None,
     html: File | None = None,
 ) -> list[dict[str, Any]]:
-    """One dict for each file, the most urgent first, with its `verdict`, `reason` and `predicted` ranges.
+    """Say which saved models to audit first, in seconds and with none of their code run.
 
-    `models` are files or folders. `dataset` and `train_size` declare what they were trained on. A file that can't be
-    read is `cannot-assess` with `refused` true, and the others are still screened. `html` names a page to write.
+    Args:
+        models: Model files, or folders of them.
+        calibration: A file from `build_calibration`. The default one only ranks, and never says `lower-priority`.
+        policy: A YAML file with the attack, the FPR and the limit.
+        dataset: The name of the data that the models were trained on.
+        train_size: How many rows they were trained on.
+        evidence: A YAML file with their accuracies or losses, which make predictions closer.
+        html: A page to write, ending in `.html`.
+
+    Returns:
+        One dict a file, the most urgent first. `verdict` is `attack-first`, `cannot-assess` or `lower-priority`, and
+        `reason` says why. `predicted` gives each figure's `value`, `low` and `high`, where there is a prediction.
+        `stored_rows` counts the training rows found in the model, and `commands` audit it. A file that can't be read
+        is `cannot-assess` with `read` false, and the others are still screened.
+
+    Example:
+        >>> import eigenleak
+        >>> (result,) = eigenleak.screen_models("model.pt", html="screen.html")
+        >>> result["verdict"] in ("attack-first", "cannot-assess")
+        True
+        >>> result["stored_rows"]
+        0
     """
     rule = load(Path(policy), Policy) if policy else DEFAULT_POLICY
-    fitted, known = read_calibration(Path(calibration) if calibration else None), _read_evidence(evidence)
+    fitted, evidence_of = read_calibration(Path(calibration) if calibration else None), _read_evidence(evidence)
     if fitted.attack != rule.attack:
         raise InputError(
             f"The policy names the attack {rule.attack!r}, but the calibration predicts {fitted.attack!r}. "
             f"Make one with `eigenleak calibrate --attack {rule.attack}`."
         )
-    paths = map(Path, [models] if isinstance(models, str | PathLike) else models)
-    if not (files := list(dict.fromkeys(_model_files(paths, known)))):
-        raise InputError("There is no model file to screen there.")
-    doubt = mismatch(fitted, dataset, train_size)
-    results = [_screen(file, known.get(file.resolve()), fitted, rule, doubt) for file in files]
-    # Within a verdict, a model with no prediction comes first.
-    results.sort(key=lambda r: (VERDICTS.index(r["verdict"]), -r["predicted"].get(rule.figure, {"value": 2})["value"]))
     if html:
-        context = {"calibration": fitted, "policy": rule, "dataset": dataset, "train_size": train_size}
-        write_file(
-            Path(html),
-            render("screen.html", results=results, notice=NOTICE, **context).encode(errors="replace"),
-            ".html",
+        check_file(Path(html), ".html")
+    outputs = (path for entry in evidence_of.values() for path in (entry.train_outputs, entry.test_outputs) if path)
+    paths = map(Path, [models] if isinstance(models, str | os.PathLike) else models)
+    queue = find_models(paths, {path.resolve() for path in outputs})
+    for file in queue.passed_over:
+        logger.info("Not a model, so not screened: %s", file)
+    if not queue.files:
+        raise InputError("There is no model file to screen there.")
+
+    doubt = mismatch(fitted, dataset, train_size)
+    results = []
+    for file in queue.files:
+        given = evidence_of.get(file.resolve())
+        result = _result(file, _examine(file, given, fitted, rule, doubt), given)
+        results.append(result | {"policy": rule.model_dump(), "membership": fitted.membership})
+    results.sort(key=lambda result: _urgency(result, rule.figure))
+    if html:
+        declared = {"dataset": dataset, "train_size": train_size}
+        _write_page(
+            Path(html), results=results, passed_over=queue.passed_over, calibration=fitted, policy=rule, **declared
         )
     return results

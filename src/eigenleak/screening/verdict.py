@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from eigenleak.analysis.metrics import label
 from eigenleak.calibration.features import SIZES
 from eigenleak.calibration.fitting import SIZE_TOLERANCE
 from eigenleak.calibration.stored import FIGURES, Calibration
@@ -23,6 +24,8 @@ class Assessment:
     tier: str | None = None
     predicted: dict[str, dict[str, float]] = field(default_factory=dict)
     """By figure: `value`, `low` and `high`. Empty where the calibration doesn't reach."""
+    refused: bool = False
+    """Whether the file or its evidence was faulty."""
 
 
 def mismatch(calibration: Calibration, dataset: str | None, train_size: int | None) -> str | None:
@@ -42,22 +45,24 @@ def mismatch(calibration: Calibration, dataset: str | None, train_size: int | No
 
 def _out_of_range(calibration: Calibration, model: dict[str, float], name: str) -> str:
     low, high = calibration.ranges[name]
-    found = f"{name} is {model[name]:,.6g}, and the calibration covers {low:,.6g} to {high:,.6g}"
+    found = f"its {label(name)} is {model[name]:,.6g}, and the calibration covers {low:,.6g} to {high:,.6g}"
     if name in SIZES:
         return f"Its size is outside the calibration: {found}. Calibrate on models like it, or run `eigenleak audit`."
-    cause = " It may have been started or trained another way, or rescaled afterwards." * (name in NORMS)
+    cause = " It may have been started or trained another way, or rescaled afterwards." if name in NORMS else ""
     return f"It is unlike the models of the calibration: {found}.{cause} {AUDIT}"
 
 
 def assess(
-    calibration: Calibration, policy: Policy, tier: str, models: pd.DataFrame, doubt: str | None
+    calibration: Calibration, policy: Policy, tier: str, models: pd.DataFrame, doubt: str | None, remedy: str = AUDIT
 ) -> list[Assessment]:
-    """`models` has the columns of a runs table. `doubt` is anything else that rules out `lower-priority`."""
+    """One assessment for each row of `models`, which has the columns of a runs table.
+
+    `doubt` is anything else that rules out `lower-priority`. `remedy` is the advice where the tier is too weak to tell.
+    """
     predictions = {figure: calibration.predict(tier, figure, models).tolist() for figure in FIGURES}
     outside = calibration.outside(tier, models)
-    more = "Measure its accuracies for a closer prediction, or run `eigenleak audit`." if tier == "weights" else AUDIT
     if not doubt and not calibration.tiers[tier][policy.figure].skill.beats_baselines:
-        doubt = f"the {tier} tier did not beat a constant and model size on held-out models. {more}"
+        doubt = f"predictions from {tier} did not beat a guess from size alone on models that were held out. {remedy}"
 
     assessments = []
     for at, (model, flags) in enumerate(zip(models.to_dict("records"), outside.to_numpy(), strict=True)):
@@ -81,6 +86,6 @@ def assess(
         elif high < policy.limit:
             verdict, reason = LOWER_PRIORITY, "Its whole predicted range is under the limit. Attack the others first."
         else:
-            verdict, reason = CANNOT_ASSESS, f"Its predicted range reaches over the limit. {more}"
+            verdict, reason = CANNOT_ASSESS, f"Its predicted range reaches over the limit. {remedy}"
         assessments.append(Assessment(verdict, reason, tier, predicted))
     return assessments

@@ -1,19 +1,40 @@
 """WeightWatcher's own measurement of a model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from unittest.mock import patch
-
-from torch import Tensor, nn
+from types import ModuleType
+from typing import Any
 
 from eigenleak.containment import contained
+from eigenleak.spectra.arrays import Weight
 from eigenleak.spectra.metrics import METRICS
 from eigenleak.spectra.power_law import MIN_EIGENVALUES, THRESHOLD
 
 TOLERANCE = 1e-6
 
 
-def _as_layer(weight: Tensor) -> nn.Module:
+@contextmanager
+def _in_single_precision(weightwatcher: ModuleType) -> Iterator[None]:
+    """Where WeightWatcher 0.7 sees a GPU, it rounds weights to half precision as it reads them.
+
+    It has no setting for that, so its one converting function is swapped meanwhile. pyproject.toml holds it under 0.8.
+    """
+    names = vars(weightwatcher)
+    original = names["torch_T_to_np"]
+    names["torch_T_to_np"] = lambda tensor: tensor.cpu().float().numpy()
+    try:
+        yield
+    finally:
+        names["torch_T_to_np"] = original
+
+
+def _as_layer(values: Weight) -> Any:
+    """A torch layer with these weights, since WeightWatcher reads only whole models."""
+    import torch
+    from torch import nn
+
+    weight = torch.as_tensor(values)
     if weight.ndim not in (2, 4):  # any convolution is a set of kernel positions
         weight = weight.flatten(2)[..., None]
     outputs, inputs, *kernel = weight.shape
@@ -26,13 +47,14 @@ def _as_layer(weight: Tensor) -> nn.Module:
     return layer
 
 
-def run_weightwatcher(weights: Mapping[str, Tensor], details_file: Path) -> dict[str, float]:
+def run_weightwatcher(weights: Mapping[str, Weight], details_file: Path) -> dict[str, float]:
     """Write its table of layers to `details_file`, and return the `ww_` means over the layers that it could fit."""
+    from torch import nn
+
     with contained():
         from weightwatcher import weightwatcher
 
-        # Where it sees a GPU, it rounds the weights to fp16 and takes a float32 SVD.
-        with patch.object(weightwatcher, "torch_T_to_np", lambda tensor: tensor.cpu().float().numpy()):
+        with _in_single_precision(weightwatcher):
             watcher = weightwatcher.WeightWatcher(model=nn.Sequential(*map(_as_layer, weights.values())))
             details = watcher.analyze(svd_method="accurate", tolerance=THRESHOLD)
     details.to_csv(details_file, index=False)
