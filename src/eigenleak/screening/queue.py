@@ -57,7 +57,8 @@ def _is_document(file: Path) -> bool:
 
 def find_models(paths: Iterable[Path], evidence_files: Collection[Path]) -> Queue:
     """A file that is named is always screened. `evidence_files` are resolved paths that are known to be no model."""
-    files, passed_over = [], []
+    files: list[Path] = []
+    passed_over: list[Path] = []
     for path in paths:
         if not path.is_dir():
             files.append(path)
