@@ -10,6 +10,7 @@ from eigenleak.errors import EigenleakError, InputError
 
 if TYPE_CHECKING:
     from eigenleak.analysis.run import analyze_experiments
+    from eigenleak.audit.notebook import audit_model
     from eigenleak.audit.run import run_audit
     from eigenleak.calibration.run import build_calibration
     from eigenleak.cohorts.rescore import rescore_experiment
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "analyze_experiments": "analysis.run",
+    "audit_model": "audit.notebook",
     "build_calibration": "calibration.run",
     "export_experiment": "export.run",
     "init_workspace": "starter",
@@ -42,6 +44,7 @@ __all__ = [
     "EigenleakError",
     "InputError",
     "analyze_experiments",
+    "audit_model",
     "build_calibration",
     "export_experiment",
     "init_workspace",

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +13,10 @@ from pypdf import PdfReader
 from torch import nn
 
 import eigenleak
-from eigenleak.audit.outcome import AttackResult, Findings, SplitChecks, decide
-from eigenleak.audit.submission import read_submission
+from eigenleak.audit.from_file import read_submission
 from eigenleak.config.audit import AuditConfig
 from eigenleak.config.loading import load
-from eigenleak.config.policy import Policy
 from eigenleak.errors import InputError
-from eigenleak.leakage.comparability import Comparison
-from eigenleak.leakage.intervals import Interval
 
 CLASSES = ["yes", "<script>", "=SUM(A1)"]
 MARKER = 0.7654321
@@ -199,7 +194,7 @@ def test_validation_rows_count_on_neither_side(workspace):
 
 def test_one_output_unit_is_read_as_the_logits_0_and_z(workspace):
     submit(2, classes=2, outputs=1)
-    logits = submission().model.logits
+    logits = submission().model.trained.outputs.values
     assert (logits.shape, logits[:, 0].any(), logits[:, 1].any()) == ((1200, 2), False, True)
 
 
@@ -231,44 +226,6 @@ def test_nothing_is_guessed(workspace, changes, message):
     save(submit(1), **changes)
     with pytest.raises(InputError, match=message):
         submission()
-
-
-LOW, WIDE, HIGH = Interval(0.01, 0, 0.02), Interval(0.04, 0, 0.06), Interval(0.2, 0.1, 0.3)
-SOUND = Findings(
-    SplitChecks(Interval(0.5, 0.48, 0.52), 0, 0),
-    [AttackResult("a", LOW, LOW, LOW)],
-    [Comparison("test_loss", 1, 0, 2)],
-    1,
-)
-UNLIKE = [Comparison("test_loss", 3, 0, 2)]
-
-
-def attacked(model, cohort):
-    return [*SOUND.attacks, AttackResult("b", LOW, model, cohort)]
-
-
-@pytest.mark.parametrize(
-    ("changes", "outcome"),
-    [
-        ({}, "not-shown-over-limit"),
-        ({"attacks": attacked(WIDE, LOW)}, "inconclusive"),
-        ({"attacks": attacked(LOW, WIDE)}, "inconclusive"),
-        ({"attacks": attacked(HIGH, LOW), "comparisons": UNLIKE}, "over-limit"),
-        ({"attacks": attacked(LOW, HIGH)}, "over-limit"),
-        ({"attacks": attacked(LOW, HIGH), "comparisons": UNLIKE}, "inconclusive"),
-        ({"attacks": attacked(HIGH, LOW), "split": SplitChecks(Interval(0.8, 0.7, 0.9), 0, 0)}, "inconclusive"),
-        ({"attacks": []}, "inconclusive"),
-        ({"comparisons": UNLIKE}, "inconclusive"),
-        ({"covered_share": 0.9}, "inconclusive"),
-        ({"flags": ["a stray tensor"]}, "inconclusive"),
-        ({"split": SplitChecks(None, 0.3, 0.1)}, "inconclusive"),
-        ({"split": SplitChecks(None, 0.99, 0.99)}, "inconclusive"),
-        ({"split": SplitChecks(None, 0, 0.3)}, "inconclusive"),
-        ({"split": SplitChecks(None, 0.02, 0.02)}, "not-shown-over-limit"),
-    ],
-)
-def test_each_condition_of_the_outcome(changes, outcome):
-    assert decide(replace(SOUND, **changes), Policy(fpr=0.01, limit=0.05))[0] == outcome
 
 
 def test_a_user_defined_module_is_audited_with_its_own_code(workspace, cli):

@@ -7,6 +7,7 @@ from distributed import LocalCluster, get_worker
 from eigenleak.data.pools import Pools
 from eigenleak.data.public import read_digits
 from eigenleak.execution import open_executor
+from eigenleak.training.hardware import Hardware
 
 
 def test_on_dask_training_asks_for_a_gpu_and_the_data_is_shipped_once():
@@ -14,7 +15,9 @@ def test_on_dask_training_asks_for_a_gpu_and_the_data_is_shipped_once():
     with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, protocol="tcp", **loopback) as cluster:
         chosen = cluster.workers[1]
         cluster.sync(chosen.set_resources, GPU=1)
-        with open_executor(Pools(read_digits(), None, None), scheduler=cluster.scheduler_address) as executor:
+        with open_executor(
+            Pools(read_digits(), None, None), Hardware.cpu(), scheduler=cluster.scheduler_address
+        ) as executor:
             tasks = [
                 executor.train(lambda _, pools, *__: (get_worker().address, id(pools)), n, print) for n in range(6)
             ]

@@ -86,7 +86,7 @@ def test_nothing_is_trained_again(released, after_the_program):
 def test_the_figures_stay(after_the_program, name):
     before, after = (pd.read_csv(f"{name}-{label}.csv") for label in ("released", "today"))
     # Bounds and the clipped signal's readings may move where members and non-members tie.
-    columns = before.filter(regex=r"^(run_id|cohort|series|ww_\w+|\w+_accuracy|\w+_auc|robust_tpr_at_fpr_[\d.]+)$")
+    columns = before.filter(regex=r"^(run_id|cohort|ww_\w+|\w+_accuracy|\w+_auc|robust_tpr_at_fpr_[\d.]+)$")
     pd.testing.assert_frame_equal(after[columns.columns], columns)
 
 

@@ -78,7 +78,7 @@ def test_runs_are_nested_and_hold_what_the_interface_promises(store, original):
     assert target.inputs.dataset_inputs[0].dataset.name == "digits"
     leakage = json.loads(next(original.glob(f"mlruns/*/{target.info.run_id}/artifacts/leakage.json")).read_text())
     assert leakage["metrics"]["robust_auc"] == target.data.metrics["robust_auc"]
-    assert (leakage["format_version"], leakage["roc"]["robust"]["tpr"][-1]) == (1, 1)
+    assert (leakage["format_version"], leakage["roc"]["robust"]["tpr"][-1]) == (2, 1)
     assert not [file for file in original.rglob("*") if file.suffix in (".pkl", ".pth", ".pickle")]
 
 

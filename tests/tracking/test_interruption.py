@@ -9,7 +9,7 @@ from sqlalchemy import Engine, event
 
 from eigenleak import interruption
 from eigenleak.interruption import uninterrupted
-from eigenleak.tracking.cohort import CohortRuns
+from eigenleak.tracking.cohort import HeldCohort
 from eigenleak.tracking.store import open_store
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -44,8 +44,8 @@ def interrupted_after_query(number, work):
 @pytest.mark.parametrize("kind", ["cohort", "report"])
 def test_ctrl_c_after_any_query_leaves_nothing_running_or_locked(workspace, kind):
     def cohort(number):
-        with CohortRuns(store, experiment, str(number)) as runs:
-            run = runs.member(0, "target")
+        with HeldCohort(store, experiment, str(number)) as runs:
+            run = runs.run_of(0, "target")
             run.log_dataset("data", "digest", "origin", {})
             run.log(params={"a": 1}, metrics={"b": 2})
             run.end("FINISHED")

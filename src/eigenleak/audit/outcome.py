@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from eigenleak.audit.split_checks import SplitChecks
+from eigenleak.checkpoints.stored_rows import StoredRows
 from eigenleak.config.policy import Policy
-from eigenleak.data.doubts import MOST_DUPLICATES
-from eigenleak.leakage.comparability import CONFOUNDED_AUC, Comparison
+from eigenleak.leakage.comparability import Comparison
 from eigenleak.leakage.intervals import Interval
 
 OVER, NOT_SHOWN, INCONCLUSIVE = "over-limit", "not-shown-over-limit", "inconclusive"
@@ -29,23 +30,6 @@ class AttackResult:
 
 
 @dataclass(frozen=True)
-class SplitChecks:
-    blind_auc: Interval | None
-    test_in_train: float
-    train_repeated: float
-    repeating_person: str = ""
-
-    @property
-    def confounded(self) -> bool:
-        return self.blind_auc is not None and self.blind_auc.low > CONFOUNDED_AUC
-
-    @property
-    def duplicated(self) -> bool:
-        """A shadow that trains on one copy of a row is no OUT shadow for the other, so every attack reads low."""
-        return max(self.test_in_train, self.train_repeated) > MOST_DUPLICATES
-
-
-@dataclass(frozen=True)
 class Findings:
     split: SplitChecks | None = None
     """None where there are no non-members."""
@@ -53,7 +37,9 @@ class Findings:
     comparisons: list[Comparison] = field(default_factory=list)
     covered_share: float = 0.0
     """Of the records, those with enough IN and enough OUT shadows."""
-    flags: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    """About the model itself, or how its shadows are trained."""
+    stored_rows: StoredRows | None = None
 
     @property
     def mismatched(self) -> list[str]:
@@ -61,7 +47,7 @@ class Findings:
 
 
 def _doubts(found: Findings) -> list[str]:
-    doubts = [f"The weights file may hold training rows: {flag}. Ask for the bare weights." for flag in found.flags]
+    doubts = list(found.doubts)
     if found.split is None:
         return [
             *doubts,
@@ -75,17 +61,7 @@ def _doubts(found: Findings) -> list[str]:
             "attack on "
             "this model. Ask for a model trained on a random split."
         )
-    if found.split.duplicated:
-        doubts.append(
-            f"{found.split.test_in_train:.0%} of the test rows are also training rows, and "
-            f"{found.split.train_repeated:.0%} of the training rows repeat. That blurs who is a member, and the "
-            "attacks may understate the leakage. Ask for a model trained without the duplicates."
-        )
-    if column := found.split.repeating_person:
-        doubts.append(
-            f"The column {column!r} shows that people have several rows, and by row the attacks understate their "
-            "exposure. Name it as `dataset.group`."
-        )
+    doubts += [doubt.reason for doubt in found.split.doubts]
     if not found.attacks:
         return [*doubts, "The shadows diverged, so nothing was measured. Check the recipe under `train`."]
     if found.mismatched:
@@ -103,6 +79,8 @@ def _doubts(found: Findings) -> list[str]:
 
 def decide(found: Findings, policy: Policy) -> tuple[str, list[str]]:
     """The outcome, and the reasons for it followed by any doubts."""
+    if found.stored_rows:
+        return OVER, [f"{found.stored_rows} Whoever has the model has those records, with no attack."]
     doubts, attacks = _doubts(found), found.attacks
     # A confounded split inflates the model's own figures, but not those of the shadows, whose splits are random.
     if not (found.split and found.split.confounded) and (

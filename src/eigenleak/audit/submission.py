@@ -1,103 +1,103 @@
-"""Read an audit's model and data, and refuse them unless they reproduce the declared accuracies."""
+"""What an audit is given, in one form for every kind of model and every way of handing it in."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from eigenleak.audit.weights import read_model
-from eigenleak.config.audit import AuditConfig
-from eigenleak.config.loading import Source
+from eigenleak.checkpoints.stored_rows import StoredRows
 from eigenleak.data.dataset import Dataset, check_people
-from eigenleak.data.options import SubmittedFiles
-from eigenleak.data.submitted import read_submitted
+from eigenleak.data.doubts import Doubt
+from eigenleak.data.submitted import Submitted
 from eigenleak.errors import InputError
-from eigenleak.models.networks import network_learner
 from eigenleak.training.hardware import Hardware
-from eigenleak.training.learner import Outputs, Trained
-from eigenleak.training.task import Classification
+from eigenleak.training.learner import Learner, Trained
 
-_ROUNDING = 0.005
-_CAUSES = """Nothing was trained. The likely causes:
-  - the inputs were scaled another way (bring them as the model saw them, or set `standardise`);
-  - the columns are in another order, or an ID column needs `drop`;
-  - `classes` is not in the order of the model's outputs;
-  - the model's activation is not ReLU, or `train.model` names other code than trained it;
-  - the training file holds validation rows (`validation_rows`), or the model was refitted on all data (`refit`);
-  - the accuracy was averaged during training, not measured on the final model."""
+
+@dataclass(frozen=True)
+class SubmittedModel:
+    trained: Trained
+    """Its outputs for the whole pool, and its weights if it has any."""
+    learner_on: Callable[[Hardware], Learner]
+    """What trains its shadows. A network's precision depends on the hardware."""
+    recipe: dict[str, object]
+    """As the page shows it. `model` is its name."""
+    is_own_module: bool = False
+    """Whether the shadows are the user's module under one of our recipes."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences on how the shadows are trained, and on what was not tested."""
+    doubts: list[str] = field(default_factory=list)
+    """Sentences on why the attacks may miss what it gives away. Each rules out `not-shown-over-limit`."""
+    stored_rows: StoredRows | None = None
+    """The training rows that it keeps, if it is an estimator that keeps any."""
+
+    @property
+    def is_network(self) -> bool:
+        return bool(self.trained.state)
+
+    def with_flags(self, flags: list[str]) -> "SubmittedModel":
+        """`flags` name what its file holds beside the model."""
+        found = [f"The weights file may hold training rows: {flag}. Ask for the bare weights." for flag in flags]
+        return replace(self, doubts=[*found, *self.doubts])
+
+    def starting_from(self, pretrained: str | None, is_public: bool) -> "SubmittedModel":
+        """Every shadow shares a pretrained start, so no attack here can see what that start gives away."""
+        if pretrained is None:
+            return self
+        untested = f"The model starts from {pretrained}. Whatever that was pretrained on was not tested"
+        if is_public:
+            return replace(self, notes=[*self.notes, f"{untested}: it is declared to be public."])
+        doubt = f"{untested}, and the model may give it away. If that data is public, set `public_start`."
+        return replace(self, doubts=[*self.doubts, doubt])
 
 
 @dataclass(frozen=True)
 class Submission:
-    model: Trained
+    model: SubmittedModel
     dataset: Dataset
     rows: np.ndarray
     """Each record's row in its own file, from 0."""
-    validation_rows: int
-    flags: list[str]
+    membership_doubts: list[Doubt]
     hashes: dict[str, tuple[str, str]]
     """By role: the file's name and its SHA-256."""
-    repeating_person: str
+    refit: bool = False
+    """Whether the model was finally trained on the test rows too."""
+    validation_rows: int = 0
     shared_rows: int = 0
     """Test rows that were left out, because their people are in the training file too."""
 
 
-def _dataset(config: AuditConfig) -> tuple[Dataset, np.ndarray, int, str]:
-    data = config.dataset
-    files = SubmittedFiles(**data.model_dump(include=set(SubmittedFiles.__dataclass_fields__)))
-    found = read_submitted(files, data.table_options(), config.classes)
-    repeating = next((doubt.column for doubt in found.doubts if doubt.column), "")
-    return found.dataset, found.rows, len(found.validation.labels) if found.validation else 0, repeating
-
-
-def _check_accuracies(config: AuditConfig, dataset: Dataset, outputs: np.ndarray) -> None:
-    correct = np.split(outputs.argmax(1) == dataset.labels, [dataset.members])
-    problems = [
-        f"the {side} accuracy is {hits.mean():.3f}, not the declared {declared:.3f}"
-        for side, hits, (_, declared) in zip(("training", "test"), correct, config.declared, strict=True)
-        if declared is not None and len(hits) and abs(hits.mean() - declared) > _ROUNDING + 1 / len(hits)
-    ]
-    if problems:
-        raise InputError(f"On these files {' and '.join(problems)}. {_CAUSES}")
-
-
-def _sha256(file: Path) -> str:
+def _hashed(file: Path) -> tuple[str, str]:
     with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+        return file.name, hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def _without_shared_people(submission: Submission) -> Submission:
-    """A test row of someone who is also in the training file is not a non-member's."""
-    data = submission.dataset
+def _non_member_rows(data: Dataset) -> np.ndarray:
+    """The training rows, and the test rows of people who have none of those."""
+    rows = np.arange(len(data.labels))
     if data.people is None:
-        return submission
-    kept = (np.arange(len(data.people)) < data.members) | ~np.isin(data.people, data.people[: data.members])
-    people = pd.factorize(data.people[kept])[0]
-    if len(people) - data.members >= 2:
-        check_people(people, data.members)
-    return replace(
-        submission,
-        model=replace(submission.model, outputs=Outputs(submission.model.outputs.values[kept])),
-        dataset=data.select(np.flatnonzero(kept)),
-        rows=submission.rows[kept],
-        shared_rows=int((~kept).sum()),
+        return rows
+    return rows[(rows < data.members) | ~np.isin(data.people, data.people[: data.members])]
+
+
+def submission_of(model: SubmittedModel, data: Submitted, files: Mapping[str, Path], refit: bool = False) -> Submission:
+    """Join a model and its data. `files` are hashed, by their role."""
+    if not np.isfinite(model.trained.outputs.values).all():
+        raise InputError("The model gives NaN or infinite outputs. Check that it is the final model, and its inputs.")
+    kept = _non_member_rows(data.dataset)
+    dataset = data.dataset if data.dataset.people is None else data.dataset.select(kept)
+    if dataset.people is not None and len(kept) - dataset.members >= 2:
+        check_people(dataset.people, dataset.members)
+    outputs = replace(model.trained.outputs, values=model.trained.outputs.values[kept])
+    return Submission(
+        model=replace(model, trained=replace(model.trained, outputs=outputs)),
+        dataset=dataset,
+        rows=data.rows[kept],
+        membership_doubts=data.doubts,
+        hashes={role: _hashed(file) for role, file in files.items()},
+        refit=refit,
+        validation_rows=len(data.validation.labels) if data.validation else 0,
+        shared_rows=len(data.dataset.labels) - len(kept),
     )
-
-
-def read_submission(config: AuditConfig, source: Source) -> Submission:
-    dataset, rows, carved, repeating = _dataset(config)
-    sizes = dataset.features.shape[1], dataset.shape, Classification(len(dataset.classes))
-    recipe = network_learner(config.settings, *sizes, Hardware.cpu()).recipe
-    model, flags = read_model(config.weights, recipe, dataset.features)
-    _check_accuracies(config, dataset, model.outputs.values)
-    files = {
-        "audit": None if isinstance(source, Mapping) else Path(source),
-        "weights": config.weights,
-        "code": config.settings.model.file,
-        **dict(config.dataset),
-    }
-    hashes = {role: (path.name, _sha256(path)) for role, path in files.items() if isinstance(path, Path)}
-    return _without_shared_people(Submission(model, dataset, rows, carved, flags, hashes, repeating))

@@ -47,12 +47,13 @@ def _shared_parts(names: Iterable[str]) -> int:
     return len(list(takewhile(lambda parts: len(set(parts)) == 1, levels)))
 
 
-def _in_network(file: Path, network: Network, features: np.ndarray) -> tuple[Trained, list[str]]:
+def _in_network(file: Path, network: Network, features: np.ndarray, trust_pickle: bool) -> tuple[Trained, list[str]]:
     with seeded(0, torch.device("cpu")):
         module = network.build()
     # A vector, such as a scaler's means, is the model's. A larger buffer could be a bank of records.
     vectors = [name for name, buffer in module.named_buffers() if buffer.squeeze().ndim < 2]
-    checkpoint, wanted = read_checkpoint(file, [*dict(module.named_parameters()), *vectors]), module.state_dict()
+    checkpoint = read_checkpoint(file, [*dict(module.named_parameters()), *vectors], trust_pickle)
+    wanted = module.state_dict()
     # A Lightning module holds the network under a name of its own, such as `model.`.
     extra = max(_shared_parts(checkpoint.state) - _shared_parts(wanted), 0)
     try:
@@ -65,12 +66,14 @@ def _in_network(file: Path, network: Network, features: np.ndarray) -> tuple[Tra
     return Trained(Outputs(outputs), state=module.state_dict()), checkpoint.flags
 
 
-def read_model(file: Path, recipe: Recipe, features: np.ndarray) -> tuple[Trained, list[str]]:
+def read_model(
+    file: Path, recipe: Recipe, features: np.ndarray, trust_pickle: bool = False
+) -> tuple[Trained, list[str]]:
     """The model with its logits, and what else the file was found to hold."""
     if recipe.network:
-        model, flags = _in_network(file, recipe.network, features)
+        model, flags = _in_network(file, recipe.network, features, trust_pickle)
     else:
-        layers = _layers(checkpoint := read_checkpoint(file), file, recipe.widths)
+        layers = _layers(checkpoint := read_checkpoint(file, (), trust_pickle), file, recipe.widths)
         model, flags = Trained(Outputs(logits(layers, features)), state=state_dict(layers)), checkpoint.flags
     if has_diverged(model.state, model.losses, model.outputs.values):
         raise InputError(f"{file} gives NaN or infinite outputs. Check that it is the final file.")

@@ -8,12 +8,17 @@ from eigenleak.cli.terminal import Scheduler, TrackingUri, Workers, printable
 
 
 def audit(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="An audit file (YAML).")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An audit file (YAML), or a SACRO-ML target folder.")],
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The folder for the page. [default: reports/NAME]")
     ] = None,
     exposed_records: Annotated[
         bool, typer.Option("--exposed-records", help="Also list the most exposed rows. Sensitive.")
+    ] = False,
+    policy: Annotated[Path | None, typer.Option(metavar="FILE", help="A policy, in place of the audit file's.")] = None,
+    shadows: Annotated[str | None, typer.Option(metavar="N", help="A number or auto, in place of the file's.")] = None,
+    trust_pickle: Annotated[
+        bool, typer.Option("--trust-pickle", help="Open pickles and target folders. That runs any code in them.")
     ] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -21,7 +26,15 @@ def audit(
 ) -> None:
     """Attack a submitted model with shadows of its own, and write a page to file."""
     found = eigenleak.run_audit(
-        file, out=out, exposed_records=exposed_records, workers=workers, scheduler=scheduler, tracking_uri=tracking_uri
+        file,
+        out=out,
+        exposed_records=exposed_records,
+        workers=workers,
+        scheduler=scheduler,
+        tracking_uri=tracking_uri,
+        policy=policy,
+        shadows=shadows,
+        trust_pickle=trust_pickle,
     )
     print(f"Outcome: {found['outcome']}")
     if strongest := found["strongest"]:
@@ -33,5 +46,5 @@ def audit(
     for reason in found["reasons"]:
         print(f"- {printable(reason)}")
     print(f"Page: {found['page']}")
-    if found["non_members"] and not found["attacks"]:
+    if found["non_members"] and not found["attacks"] and not found["stored_rows"]:
         raise eigenleak.EigenleakError("The shadows diverged, so nothing was measured.")

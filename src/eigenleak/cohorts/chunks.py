@@ -2,46 +2,57 @@
 
 import functools
 import platform
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from eigenleak.cohorts.plan import Cohort, examples_of
 from eigenleak.data.dataset import Dataset
-from eigenleak.data.pools import Draw, Pools
+from eigenleak.data.pools import Pools
 from eigenleak.errors import EigenleakError
-from eigenleak.leakage.membership import member_rows, member_seed
-from eigenleak.leakage.signals import Signals, own_metrics
-from eigenleak.spectra.metrics import Spectra
-from eigenleak.training.devices import worker_pool
+from eigenleak.leakage.membership import member_seed
+from eigenleak.leakage.signals import Signals
 from eigenleak.training.hardware import Hardware
-from eigenleak.training.learner import Examples, Member, Progress, Trained
-from eigenleak.training.network import State
-from eigenleak.training.network_learner import NetworkLearner
+from eigenleak.training.learner import Learner, Member, Progress, Restorable, Trained
 
-_LIBRARIES = ("eigenleak", "torch", "pytorch-lightning", "numpy", "scipy", "mlflow", "weightwatcher", "sacroml")
+if TYPE_CHECKING:
+    from eigenleak.spectra.metrics import Spectra
+
+_LIBRARIES = (
+    *("eigenleak", "torch", "pytorch-lightning", "numpy", "scipy", "scikit-learn"),
+    *("mlflow", "weightwatcher", "sacroml"),
+)
 
 
 @dataclass(frozen=True)
 class Order:
-    learner: NetworkLearner
-    draw: Draw
-    fingerprint: str
-    """Of the pool that the draw must give."""
+    """The members of a cohort that one worker is to train."""
+
+    cohort: Cohort
     indices: list[int]
     keep_weights: bool
+    """Of the shadows. A target's are always kept."""
 
 
 @dataclass(frozen=True)
 class Measured:
     signals: Signals
-    spectra: Spectra
     metrics: dict[str, float]
-    state: State | None
+    spectra: "Spectra | None"
+    """None for a model with no weights."""
+    state: dict[str, Any]
+    """Its tensors, if they are to be kept."""
 
 
 @dataclass(frozen=True)
 class Finished:
+    """All that comes back of one member."""
+
     index: int
     losses: list[float]
     member_units: int
@@ -57,35 +68,55 @@ def _versions() -> dict[str, str]:
     return {f"version.{name}": version(name) for name in _LIBRARIES} | {"version.python": platform.python_version()}
 
 
-def member_of(data: Dataset, seed: int, index: int) -> Member:
-    return Member(member_seed(seed, index), member_rows(seed, index, data.members, len(data.labels), data.people))
+def member_of(cohort: Cohort, index: int) -> Member:
+    return Member(member_seed(cohort.draw.seed, index), cohort.design.rows(index))
 
 
-def finish(
-    index: int, trained: Trained, rows: np.ndarray, data: Dataset, order: Order, tags: dict[str, str]
-) -> Finished:
-    units, measured = np.arange(len(data.labels)) if data.people is None else data.people, None
+def _weight_metrics(learner: Learner, state: Mapping[str, Any]) -> tuple["Spectra | None", dict[str, float]]:
+    if not state:
+        return None, {}
+    if isinstance(learner, Restorable):
+        return learner.weight_metrics(state)
+    from eigenleak.spectra.metrics import Spectra
+    from eigenleak.training.network import weight_matrices
+
+    spectra = Spectra.of(weight_matrices(state))
+    return spectra, spectra.summary() | spectra.end_layers()
+
+
+def finish(cohort: Cohort, index: int, trained: Trained, data: Dataset, keep_weights: bool = False) -> Finished:
+    """Measure one trained member."""
+    rows, measured = cohort.design.rows(index), None
     if not trained.diverged:
-        signals = Signals.from_logits(trained.outputs.values, data.labels, rows, data.people)
-        spectra, of_weights = order.learner.weight_metrics(trained.state)
-        metrics = own_metrics(signals) | of_weights
-        state = None
-        if order.keep_weights or index == 0:  # safetensors takes neither views nor tied weights
-            state = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in trained.state.items()}
-        measured = Measured(signals, spectra, metrics, state)
-    inside = len(np.unique(units[rows]))
-    return Finished(index, trained.losses.tolist(), inside, int(units.max()) + 1 - inside, tags | _versions(), measured)
+        signals = cohort.task.signals(trained.outputs, data.labels, rows, data.people)
+        spectra, of_weights = _weight_metrics(cohort.learner, trained.state)
+        kept = trained.state if keep_weights or index == 0 else {}
+        # safetensors takes neither views nor tied weights.
+        state = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in kept.items()}
+        measured = Measured(signals, cohort.task.scores(signals) | of_weights | dict(trained.metrics), spectra, state)
+    units = np.arange(len(data.labels)) if data.people is None else data.people
+    inside, tags = len(np.unique(units[rows])), {**trained.notes, **_versions()}
+    return Finished(index, trained.losses.tolist(), inside, int(units.max()) + 1 - inside, tags, measured)
+
+
+def _measuring_pool(trained: list[Trained], hardware: Hardware) -> AbstractContextManager[ThreadPoolExecutor]:
+    """Spectra are worth a thread a device. Models without them are measured in no time, and with no torch."""
+    if not any(model.state for model in trained):
+        return ThreadPoolExecutor(1)
+    from eigenleak.training.devices import worker_pool
+
+    return worker_pool(len(hardware.devices))
 
 
 def train_chunk(order: Order, pools: Pools, hardware: Hardware, progress: Progress) -> list[Finished]:
-    data = pools[order.draw]
-    if data.fingerprint != order.fingerprint:
+    cohort, data = order.cohort, pools[order.cohort.draw]
+    if data.fingerprint != cohort.fingerprint:
         raise EigenleakError("A worker prepared the data differently. Install the same NumPy and pandas everywhere.")
-    members = [member_of(data, order.draw.seed, index) for index in order.indices]
-    trained = list(order.learner.train(members, Examples(data.features, data.labels), hardware, progress))
+    members = [member_of(cohort, index) for index in order.indices]
+    trained = list(cohort.learner.train(members, examples_of(data), hardware, progress))
 
-    def measure(index: int, member: Member, model: Trained) -> Finished:
-        return finish(index, model, member.rows, data, order, dict(model.notes))
+    def measure(index: int, model: Trained) -> Finished:
+        return finish(cohort, index, model, data, order.keep_weights)
 
-    with worker_pool(len(hardware.devices)) as pool:
-        return list(pool.map(measure, order.indices, members, trained))
+    with _measuring_pool(trained, hardware) as pool:
+        return list(pool.map(measure, order.indices, trained))

@@ -2,65 +2,109 @@
 
 import logging
 import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from eigenleak.cohorts.scoring import usable_signals
+import numpy as np
+
+from eigenleak.cohorts.scoring import CohortSignals
 from eigenleak.execution import Executor
 from eigenleak.execution.jobs import Job, call
-from eigenleak.leakage import crosscheck as sacroml
 from eigenleak.leakage.attacks import lira
 from eigenleak.leakage.moments import Evidence
 from eigenleak.leakage.roc import Roc
 from eigenleak.leakage.signals import Signals
-from eigenleak.spectra import crosscheck as weightwatcher
 from eigenleak.tracking import artefacts
-from eigenleak.tracking.cohort import CohortRuns, has_diverged
-from eigenleak.training.network import State, weight_matrices
+from eigenleak.tracking.cohort import HeldCohort
 
 logger = logging.getLogger(__name__)
 
 
-def _disagreements(ours: dict[str, float], theirs: dict[str, float], tolerance: float, tool: str) -> list[str]:
-    return [
-        f"{name} is {ours.get(name)} here and {theirs.get(name)} in {tool}"
-        for name in sorted(ours.keys() | theirs.keys())
-        if not (name in ours and name in theirs and abs(ours[name] - theirs[name]) <= tolerance)
-    ]
+@dataclass
+class _Answer:
+    """What the two tools found."""
+
+    metrics: dict[str, float] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    files: dict[Path, bytes] = field(default_factory=dict)
+    failed: bool = False
+
+    def compare(self, tool: str, ours: Mapping[str, float], theirs: Mapping[str, float], tolerance: float) -> None:
+        self.metrics |= theirs
+        self.problems += [
+            f"{name} is {ours.get(name)} here and {theirs.get(name)} in {tool}"
+            for name in sorted(ours.keys() | theirs.keys())
+            if not (name in ours and name in theirs and abs(ours[name] - theirs[name]) <= tolerance)
+        ]
+
+    @property
+    def outcome(self) -> str:
+        if self.failed:
+            return "failed"
+        return "disagrees" if self.problems else "agrees"
 
 
-def _ask_both(
-    weights: State, signals: Signals, ours: dict[str, float]
-) -> tuple[str, list[str], dict[str, float], dict[Path, bytes]]:
-    """The outcome, the problems, the tools' figures and their files."""
+def _ask_weightwatcher(answer: _Answer, state: Mapping[str, Any], logged: dict[str, float], folder: Path) -> None:
+    from eigenleak.spectra import crosscheck as weightwatcher
+    from eigenleak.training.network import weight_matrices
+
+    theirs = weightwatcher.run_weightwatcher(weight_matrices(state), folder / "weightwatcher.csv")
+    ours = {name: value for name, value in logged.items() if name.startswith("ww_")}
+    answer.compare("WeightWatcher", ours, theirs, weightwatcher.TOLERANCE)
+
+
+def _ask_sacroml(answer: _Answer, signals: Signals, logged: dict[str, float], folder: Path) -> None:
+    from eigenleak.leakage import crosscheck as sacroml
+
     if signals.person is not None:  # SACRO-ML knows only rows
         roc = Roc(lira.score(Evidence(signals))[0], signals.member[0])
-        ours = ours | {"lira_auc": roc.auc_with_variance()[0], "lira_tpr_at_fpr_0.001": roc.sacroml_tpr(0.001)}
+        logged = {"lira_auc": roc.auc_with_variance()[0], "lira_tpr_at_fpr_0.001": roc.sacroml_tpr(0.001)}
+    theirs = {f"lira_{name}": value for name, value in sacroml.run_sacroml(signals, folder / "sacroml").items()}
+    answer.compare("SACRO-ML", {name: logged[name] for name in theirs}, theirs, sacroml.TOLERANCE)
+
+
+def _ask(state: Mapping[str, Any], signals: Signals | None, logged: dict[str, float]) -> _Answer:
+    answer = _Answer()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         try:
-            spectral = weightwatcher.run_weightwatcher(weights, folder / "weightwatcher.csv")
-            attack = {f"lira_{name}": value for name, value in sacroml.run_sacroml(signals, folder / "sacroml").items()}
-        except Exception as error:  # a fault in either tool must not cost the sweep its own figures
-            return "failed", [f"{type(error).__name__}: {error}"], {}, {}
-        files = {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
-    own_spectral = {name: value for name, value in ours.items() if name.startswith("ww_")}
-    problems = _disagreements(own_spectral, spectral, weightwatcher.TOLERANCE, "WeightWatcher")
-    problems += _disagreements({name: ours[name] for name in attack}, attack, sacroml.TOLERANCE, "SACRO-ML")
-    return "disagrees" if problems else "agrees", problems, spectral | attack, files
+            if state:
+                _ask_weightwatcher(answer, state, logged, folder)
+            if signals:
+                _ask_sacroml(answer, signals, logged, folder)
+        except Exception as error:  # a fault in either tool must not cost the cohort its own figures
+            return _Answer(problems=[f"{type(error).__name__}: {error}"], failed=True)
+        answer.files = {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+    return answer
 
 
-def crosscheck_target(runs: CohortRuns, label: str, executor: Executor) -> Job[None]:
-    target, (_, signals) = runs.members[0], usable_signals(runs)
-    if has_diverged(target) or signals is None:
-        target.log(tags={"crosscheck": "skipped", "crosscheck_detail": "too much of the cohort diverged"})
+def _with_its_shadows(found: CohortSignals) -> Signals | None:
+    """The target and the members that it was scored from. None where SACRO-ML's LiRA does not apply."""
+    if found.signals.regression:
+        return None
+    if found.blocks is None:
+        return found.signals
+    shadows = np.flatnonzero(found.blocks != found.blocks[0])
+    return found.signals[np.append(0, shadows)] if len(shadows) else None
+
+
+def crosscheck_target(held: HeldCohort, found: CohortSignals | None, label: str, executor: Executor) -> Job[None]:
+    """WeightWatcher sees a target with weight matrices, and SACRO-ML one that classifies."""
+    if found is None or found.indices[0] != 0:
+        held.mark_checked("skipped", "too much of the cohort diverged")
         return
-    given = weight_matrices(artefacts.read_weights(target)), signals, target.figures()
-    outcome, problems, figures, files = yield from call(executor, _ask_both, *given)
-    with target.new_artefacts() as folder:
-        for name, content in files.items():
+    state = artefacts.read_weights(held.target) if held.state.members[0].has_weights else {}
+    if (signals := _with_its_shadows(found)) is None and not state:
+        held.mark_checked("skipped", "neither tool measures this kind of model")
+        return
+    answer = yield from call(executor, _ask, state, signals, held.target.figures())
+    with held.target.new_artefacts() as folder:
+        for name, content in answer.files.items():
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes(content)
-    metrics = {f"crosscheck_{name}": value for name, value in figures.items()}
-    target.log(metrics=metrics, tags={"crosscheck": outcome, "crosscheck_detail": "; ".join(problems)})
-    if problems:
-        logger.warning("%s: the cross-check %s: %s", label, outcome, "; ".join(problems))
+    detail = "; ".join(answer.problems)
+    held.mark_checked(answer.outcome, detail, {f"crosscheck_{name}": value for name, value in answer.metrics.items()})
+    if answer.problems:
+        logger.warning("%s: the cross-check %s: %s", label, answer.outcome, detail)

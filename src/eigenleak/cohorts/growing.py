@@ -1,17 +1,22 @@
-"""Bring one cohort to completion, doing only what its runs still lack."""
+"""Grow one cohort by some members and score it again, doing only what its runs still lack."""
 
-import functools
+import logging
 from dataclasses import dataclass
 
+from eigenleak.cohorts.chunks import Finished
 from eigenleak.cohorts.crosscheck import crosscheck_target
 from eigenleak.cohorts.members import open_target, store_member, train_members
 from eigenleak.cohorts.plan import Cohort
-from eigenleak.cohorts.scoring import attack_cohort
+from eigenleak.cohorts.scoring import CohortSignals, cohort_signals, score_runs
 from eigenleak.execution import Executor
 from eigenleak.execution.jobs import Job
 from eigenleak.leakage.scoring import METHOD_VERSION
-from eigenleak.tracking.cohort import PARENT, CohortRuns, Members, has_diverged, is_trained, scoring_of
+from eigenleak.leakage.signals import Signals
+from eigenleak.tracking import artefacts
+from eigenleak.tracking.cohort import CohortState, HeldCohort
 from eigenleak.training.learner import Progress
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -22,46 +27,81 @@ class Wanted:
     crosscheck: bool
     keep_shadow_weights: bool = False
 
-    def untrained(self, members: Members) -> list[int]:
-        """A cohort that already has more shadows than asked for keeps them all."""
+    def untrained(self, state: CohortState) -> list[int]:
+        return state.untrained(self.shadows, self.keep_shadow_weights)
 
-        def is_stored(index: int) -> bool:
-            if (run := members.get(index)) is None or not is_trained(run):
-                return False
-            return not self.keep_shadow_weights or "weights" in run.tags or has_diverged(run)
-
-        return [index for index in range(max([self.shadows, *members]) + 1) if not is_stored(index)]
-
-    def unchecked(self, members: Members) -> bool:
-        return self.crosscheck and (0 not in members or members[0].tags.get("crosscheck") in (None, "off", "failed"))
-
-    def is_met(self, members: Members) -> bool:
-        return not self.untrained(members) and is_scored(members) and not self.unchecked(members)
+    def is_met(self, state: CohortState) -> bool:
+        is_checked = not self.crosscheck or not state.needs_crosscheck
+        return not self.untrained(state) and state.is_scored(METHOD_VERSION) and is_checked
 
 
-def is_scored(members: Members) -> bool:
-    nested = all(run.tags[PARENT] == members[0].id for index, run in members.items() if index)
-    return nested and all(scoring_of(run) == (len(members) - 1, METHOD_VERSION) for run in members.values())
-
-
-def claimed(runs: CohortRuns) -> Job[CohortRuns]:
+def claimed(held: HeldCohort) -> Job[HeldCohort]:
     """While another command holds the cohort, other jobs go first."""
-    while not runs.claim():
+    while not held.claim():
         yield ()
-    return runs
+    return held
 
 
-def complete_cohort(
-    runs: CohortRuns, cohort: Cohort, wanted: Wanted, executor: Executor, progress: Progress
-) -> Job[int]:
-    """Gives the number of models trained. The caller holds `runs`."""
-    target, untrained = open_target(runs, cohort), wanted.untrained(runs.members)
-    if untrained:
-        store = functools.partial(store_member, runs, cohort)
-        yield from train_members(executor, cohort, untrained, wanted.keep_shadow_weights, progress, store)
-    if not is_scored(runs.members):
-        target.log(tags={"crosscheck": "off", "crosscheck_detail": ""})  # any earlier one was of other figures
-        yield from attack_cohort(runs, executor)
-    if wanted.unchecked(runs.members):
-        yield from crosscheck_target(runs, cohort.label, executor)
-    return len(untrained)
+class GrowingCohort:
+    """A planned cohort together with its runs, which the caller holds.
+
+    The methods that compute are jobs, for `run_jobs`. Each does nothing where the store already has its result:
+
+        run_jobs(executor, [cohort.grow(9)])
+        decide(cohort.signals())
+        run_jobs(executor, [cohort.complete(Wanted(19, crosscheck=False))])
+    """
+
+    def __init__(self, held: HeldCohort, plan: Cohort, executor: Executor):
+        self.held, self.plan, self._executor = held, plan, executor
+        self._signals: dict[int, Signals] = {}
+        open_target(held, plan)
+        self._forget_lost_members()
+
+    def _forget_lost_members(self) -> None:
+        state = self.held.state
+        lost = [
+            index
+            for index in state.usable
+            if not artefacts.has_files(self.held.runs[index], with_weights=state.members[index].has_weights)
+        ]
+        for index in lost:
+            self.held.mark_lost(index)
+        if lost:
+            logger.warning(
+                "%s: the files of %d models are gone, so they are trained again.", self.plan.label, len(lost)
+            )
+
+    def add(self, finished: Finished) -> None:
+        """Store one member, wherever it was trained."""
+        store_member(self.held, self.plan, finished)
+        if finished.measured:
+            self._signals[finished.index] = finished.measured.signals
+
+    def grow(self, shadows: int, progress: Progress = lambda _: None, keep_weights: bool = False) -> Job[int]:
+        """Train the members that it lacks of a target and `shadows` shadows. Gives their number."""
+        if untrained := self.held.state.untrained(shadows, keep_weights):
+            yield from train_members(self._executor, self.plan, untrained, keep_weights, progress, self.add)
+        return len(untrained)
+
+    def signals(self) -> CohortSignals | None:
+        """Of the members so far. None if they are too few for an attack."""
+        return cohort_signals(self.held, self._signals)
+
+    def score(self) -> Job[None]:
+        """Attack every member, log its figures and end its run."""
+        if not self.held.state.is_scored(METHOD_VERSION):
+            self.held.mark_checked("off")  # any earlier cross-check was of other figures
+            yield from score_runs(self.held, self.signals(), self._executor)
+
+    def crosscheck(self) -> Job[None]:
+        if self.held.state.needs_crosscheck:
+            yield from crosscheck_target(self.held, self.signals(), self.plan.label, self._executor)
+
+    def complete(self, wanted: Wanted, progress: Progress = lambda _: None) -> Job[int]:
+        """Grow, score and cross-check. Gives the number of members trained."""
+        trained = yield from self.grow(wanted.shadows, progress, wanted.keep_shadow_weights)
+        yield from self.score()
+        if wanted.crosscheck:
+            yield from self.crosscheck()
+        return trained

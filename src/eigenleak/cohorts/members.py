@@ -2,57 +2,67 @@
 
 import math
 from collections.abc import Callable
+from pathlib import Path
 
-from eigenleak.cohorts.chunks import Finished, Order, train_chunk
-from eigenleak.cohorts.plan import Cohort, draw_of
+from eigenleak.cohorts.chunks import Finished, Measured, Order, train_chunk
+from eigenleak.cohorts.plan import Cohort
 from eigenleak.execution import Executor
 from eigenleak.execution.jobs import Job
 from eigenleak.leakage.membership import member_seed
-from eigenleak.reports.spectrum_plot import spectrum_figure
-from eigenleak.spectra.metrics import METRICS
 from eigenleak.tracking import artefacts
-from eigenleak.tracking.cohort import CohortRuns
-from eigenleak.tracking.run import StoredRun
-from eigenleak.training.learner import Progress
+from eigenleak.tracking.cohort import Entry, HeldCohort, MemberState
+from eigenleak.training.learner import Progress, Restorable
 
 
-def order_for(cohort: Cohort, indices: list[int], keep_weights: bool = False) -> Order:
-    return Order(cohort.learner, draw_of(cohort.settings), cohort.fingerprint, indices, keep_weights)
-
-
-def open_target(runs: CohortRuns, cohort: Cohort) -> StoredRun:
-    """The target's run, with the cohort's settings and the data's lineage."""
-    target, widths = runs.member(0, cohort.label), cohort.recipe.widths
-    shape = {"rows": cohort.pool, "features": widths[0], "classes": widths[-1]}
+def open_target(held: HeldCohort, cohort: Cohort) -> None:
+    """Give the target its run, with the cohort's settings and the data's lineage."""
+    target = held.run_of(0, cohort.label)
+    shape = {"rows": cohort.design.pool, "features": cohort.params["features"], "classes": cohort.params["classes"]}
     target.log_dataset(cohort.lineage["dataset"], cohort.fingerprint, cohort.lineage["data_origin"], shape)
     target.log(params=cohort.params, tags=cohort.tags)
-    return target
 
 
-def store_member(runs: CohortRuns, cohort: Cohort, finished: Finished) -> None:
-    index, measured = finished.index, finished.measured
-    run, tags = runs.member(index, f"shadow {index}"), dict(finished.tags)
-    metrics: dict[str, float] = {}
-    missing: dict[str, str] = {}
+def _write_network(folder: Path, cohort: Cohort, measured: Measured, is_target: bool) -> dict[str, str]:
+    """The files of a model with weights. Gives the reason for anything that is missing."""
+    from eigenleak.reports.spectrum_plot import spectrum_figure
+    from eigenleak.spectra.metrics import METRICS
+
+    assert measured.spectra
+    missing, analysed = dict[str, str](), measured.spectra.analysed
+    artefacts.write_json(folder / "spectra.json", measured.spectra.to_json())
+    if not analysed:
+        missing |= {f"ww_{name}": "no layer has a spectrum that can be fitted" for name in METRICS}
+    if measured.state:
+        artefacts.write_weights(folder, measured.state)
+    if is_target:
+        spectrum_figure(analysed).savefig(folder / "spectrum.png")
+    if is_target and isinstance(learner := cohort.learner, Restorable):
+        missing |= artefacts.write_model(folder, learner.restore(measured.state), learner.input_shape)
+    return missing
+
+
+def store_member(held: HeldCohort, cohort: Cohort, finished: Finished) -> None:
+    index, measured, missing = finished.index, finished.measured, dict[str, str]()
+    run = held.run_of(index, f"shadow {index}")
     if measured:
         with run.new_artefacts() as folder:
             artefacts.write_signals(folder, measured.signals)
-            artefacts.write_json(folder / "spectra.json", measured.spectra.to_json())
-            if measured.state:
-                artefacts.write_weights(folder, measured.state)
-                tags["weights"] = "kept"
-            if measured.state and index == 0:
-                network = cohort.learner.restore(measured.state)
-                missing |= artefacts.write_model(folder, network, cohort.recipe.input_shape)
-                spectrum_figure(measured.spectra.analysed).savefig(folder / "spectrum.png")
-        metrics = measured.metrics
-        if not measured.spectra.analysed:
-            missing |= {f"ww_{name}": "no layer has a spectrum that can be fitted" for name in METRICS}
-    params = {"member_seed": member_seed(cohort.settings.seed, index)}
-    params |= {"member_units": finished.member_units, "non_members": finished.non_members}
-    # An empty `shadows` withdraws any earlier scoring. Tags are written after the metrics.
-    tags |= {"trained": "yes" if measured else "diverged", "shadows": ""}
-    run.log(params=cohort.params | params, metrics=metrics, losses=finished.losses, missing=missing, tags=tags)
+            if measured.spectra:
+                missing = _write_network(folder, cohort, measured, is_target=index == 0)
+    state = MemberState(
+        trained=True,
+        diverged=measured is None,
+        has_weights=bool(measured and measured.state),
+        lacks_weights=bool(measured and measured.spectra and not measured.state),
+        block=None if cohort.design.name == "independent" else cohort.design.block(index),
+    )
+    own = {
+        "member_seed": member_seed(cohort.draw.seed, index),
+        "member_units": finished.member_units,
+        "non_members": finished.non_members,
+    }
+    metrics = measured.metrics if measured else {}
+    held.mark_trained(index, state, Entry(cohort.params | own, metrics, missing, finished.losses, finished.tags))
 
 
 def train_members(
@@ -65,20 +75,20 @@ def train_members(
 ) -> Job[None]:
     """A task is one chunk, so an interruption loses only the chunks in training. A GPU gets all that it can stack."""
     share = math.ceil(len(indices) / (1 if executor.hardware.gpu else executor.workers))
-    size = cohort.learner.cost(cohort.members, cohort.pool, share, executor.hardware).chunk
-    reported = 0.0
+    size = min(share, cohort.cost(share, executor.hardware).chunk)
+    reported, received = 0.0, 0
 
-    def report(models: float) -> None:
+    def report(members: float) -> None:
         nonlocal reported
-        reported += models
-        progress(models)
+        reported += members
+        progress(members)
 
-    orders = (order_for(cohort, indices[at : at + size], keep_weights) for at in range(0, len(indices), size))
-    tasks, done = [executor.train(train_chunk, order, report) for order in orders], 0
+    orders = (Order(cohort, indices[at : at + size], keep_weights) for at in range(0, len(indices), size))
+    tasks = [executor.train(train_chunk, order, report) for order in orders]
     while tasks:
         yield tasks
         tasks.remove(task := next(task for task in tasks if task.done()))
         for finished in task.result():
             receive(finished)
-            done += 1
-        report(max(done - reported, 0))
+            received += 1
+        report(max(received - reported, 0))  # another process reports only by finishing

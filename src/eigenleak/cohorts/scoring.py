@@ -1,4 +1,8 @@
-"""Attack a trained cohort from its stored signals, and end its runs."""
+"""Attack a trained cohort from its signals, and end its runs. It needs neither the data nor the learner."""
+
+from dataclasses import dataclass
+
+import numpy as np
 
 from eigenleak.execution import Executor
 from eigenleak.execution.jobs import Job, call
@@ -8,23 +12,37 @@ from eigenleak.leakage.scoring import METHOD_VERSION, MIN_SHADOWS, Leakage, scor
 from eigenleak.leakage.signals import Signals
 from eigenleak.reports.roc_plot import roc_figure
 from eigenleak.tracking import artefacts
-from eigenleak.tracking.cohort import PARENT, CohortRuns, final_status, has_diverged
+from eigenleak.tracking.cohort import Entry, HeldCohort, StoredCohort
 from eigenleak.tracking.run import StoredRun
 
 
-def _is_audit(runs: CohortRuns) -> bool:
-    return runs.members[0].tags.get("origin") == "audit"
+@dataclass(frozen=True)
+class CohortSignals:
+    """The signals of the members that did not diverge."""
+
+    indices: list[int]
+    signals: Signals
+    """[members, records]"""
+    blocks: np.ndarray | None
+    """[members]: each one's block of folds. None where the shadows drew their rows independently."""
 
 
-def usable_signals(runs: CohortRuns) -> tuple[list[int], Signals | None]:
-    """The members that did not diverge, with their signals if they are enough for an attack."""
-    usable = [index for index in sorted(runs.members) if not has_diverged(runs.members[index])]
-    if len(usable) <= MIN_SHADOWS + _is_audit(runs):
-        return usable, None
-    return usable, Signals.stack([artefacts.read_signals(runs.members[index]) for index in usable])
+def cohort_signals(stored: StoredCohort, known: dict[int, Signals] | None = None) -> CohortSignals | None:
+    """None if the members are too few for an attack. `known` holds those already in memory, and gains the rest."""
+    state, known = stored.state, {} if known is None else known
+    fewest = MIN_SHADOWS + (2 if state.submitted else 1)
+    if len(indices := state.usable) < fewest:
+        return None
+    for index in set(indices) - set(known):
+        known[index] = artefacts.read_signals(stored.runs[index])
+    blocks = [state.members[index].block for index in indices]
+    return CohortSignals(
+        indices, Signals.stack([known[i] for i in indices]), None if None in blocks else np.array(blocks)
+    )
 
 
-def _store(run: StoredRun, leakage: Leakage, plot: bool) -> dict[str, object]:
+def _store_leakage(run: StoredRun, leakage: Leakage, plot: bool) -> dict[str, object]:
+    """Write a member's artefacts, and give its tags."""
     non_members = leakage.non_members
     unresolved = [tpr_name(fpr) for fpr in FPRS if non_members * fpr < 1]
     with run.new_artefacts() as folder:
@@ -32,30 +50,31 @@ def _store(run: StoredRun, leakage: Leakage, plot: bool) -> dict[str, object]:
         artefacts.write_json(folder / "leakage.json", content | vars(leakage))
         if plot:
             roc_figure(leakage.roc, non_members).savefig(folder / "roc.png")
-    note = f"{', '.join(unresolved)}: taken at zero false positives, as there are only {non_members} non-members"
-    return {
+    tags: dict[str, object] = {
         "records_without_in_shadow": leakage.records_without_in_shadow,
         "records_without_out_shadow": leakage.records_without_out_shadow,
-    } | ({"unresolved": note} if unresolved else {})
+    }
+    if unresolved:
+        reason = f"taken at zero false positives, as there are only {non_members} non-members"
+        tags["unresolved"] = f"{', '.join(unresolved)}: {reason}"
+    return tags
 
 
-def attack_cohort(runs: CohortRuns, executor: Executor) -> Job[None]:
-    runs.drop_twins()
-    usable, signals = usable_signals(runs)
-    score = score_with_outsider if _is_audit(runs) else score_cohort
-    models, means = (yield from call(executor, score, signals)) if signals else ([], {})
-    leakages = dict(zip(usable, models, strict=False))
-    figures = [f"{attack}_{figure}" for attack in all_attacks() for figure in ("auc", *map(tpr_name, FPRS))]
-    for index in sorted(runs.members, reverse=True):
-        run = runs.members[index]
-        tags: dict[str, object] = {"shadows": len(runs.members) - 1, "method_version": METHOD_VERSION}
-        if index:
-            tags[PARENT] = runs.members[0].id
+def score_runs(held: HeldCohort, found: CohortSignals | None, executor: Executor) -> Job[None]:
+    """Give every member its attack figures, or the reason why it has none."""
+    held.drop_twins()
+    state, leakages, means = held.state, dict[int, Leakage](), dict[str, float]()
+    if found:
+        score = score_with_outsider if state.submitted else score_cohort
+        members, means = yield from call(executor, score, found.signals, found.blocks)
+        leakages = dict(zip(found.indices, members, strict=True))
+    names = [f"{attack}_{name}" for attack in all_attacks() for name in ("auc", *map(tpr_name, FPRS))]
+    for index in sorted(held.runs, reverse=True):
         if leakage := leakages.get(index):
-            tags |= _store(run, leakage, plot=index == 0) | {"shadows_used": len(usable) - 1}
-            run.log(metrics=leakage.metrics | (means if index == 0 else {}), tags=tags)
-        elif has_diverged(run):
-            run.log(tags=tags)
+            tags = _store_leakage(held.runs[index], leakage, plot=index == 0)
+            entry = Entry(metrics=leakage.metrics | (means if index == 0 else {}), tags=tags)
+            held.mark_scored(index, METHOD_VERSION, len(leakages) - 1, entry)
         else:
-            run.log(missing=dict.fromkeys(figures, "too few shadows trained without diverging"), tags=tags)
-        run.end(final_status(run))
+            unknown = [] if state.members[index].diverged else names
+            entry = Entry(missing=dict.fromkeys(unknown, "too few shadows trained without diverging"))
+            held.mark_scored(index, METHOD_VERSION, None, entry)

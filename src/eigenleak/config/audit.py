@@ -1,15 +1,40 @@
 """The audit file: a submitted model, its recipe, and the data that it was trained and tested on."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PlainValidator, model_validator
 
 from eigenleak.config.dataset import TableSettings
 from eigenleak.config.evidence import Accuracy
-from eigenleak.config.loading import Names, RelativePath, Section, includable
+from eigenleak.config.loading import Names, Number, RelativePath, Section, includable, lower_case
+from eigenleak.config.model import Model
 from eigenleak.config.policy import DEFAULT_POLICY, Policy
-from eigenleak.config.sweep import ExperimentName, Seed, Settings
-from eigenleak.config.train import TrainConfig
+from eigenleak.config.sweep import DesignChoice, ExperimentName, Seed, Settings, Train
+
+_FEWEST_SHADOWS, _MOST_SHADOWS = 3, 1024
+
+
+def _shadows(value: Any) -> int | str:
+    if (text := str(lower_case(value))) == "auto":
+        return text
+    if not (text.isdecimal() and _FEWEST_SHADOWS <= int(text) <= _MOST_SHADOWS):
+        raise ValueError(f"give `auto`, or a number from {_FEWEST_SHADOWS} to {_MOST_SHADOWS:,}")
+    return int(text)
+
+
+class AuditOptions(Section):
+    """How to audit, whatever the model and wherever it came from."""
+
+    name: ExperimentName
+    policy: Annotated[Policy, includable(Policy)] = DEFAULT_POLICY
+    shadows: Annotated[
+        int | Literal["auto"], PlainValidator(_shadows, json_schema_input_type=int | Literal["auto"])
+    ] = "auto"
+    design: DesignChoice | None = None
+    """By default folds, unless the store holds this model's cohort with another design."""
+    seed: Seed = 0
+    crosscheck: bool | None = None
+    """By default a network is cross-checked and an estimator is not, since SACRO-ML would load torch for it."""
 
 
 class AuditData(TableSettings):
@@ -19,39 +44,63 @@ class AuditData(TableSettings):
     train_labels: RelativePath | None = None
     test_labels: RelativePath | None = None
     validation_rows: RelativePath | None = None
+    sample_weight: str | None = None
     standardise: bool = False
     refit: bool = False
     """The submitted model was finally trained on the test rows too."""
 
 
+class AuditTrain(Train):
+    script: Model | None = None
+    """The submitter's `fit(X, y, seed)`, which takes the place of the recipe."""
+    public_start: bool = False
+    """Declares that any pretrained weights that the model starts from were trained on public data."""
+
+
 class Declared(Section):
-    train_accuracy: Accuracy
+    """What the submitter says that the model scores. For a regression, either R-squared or RMSE will do."""
+
+    train_accuracy: Accuracy | None = None
     test_accuracy: Accuracy | None = None
+    train_r2: Annotated[Number, Field(le=1)] | None = None
+    test_r2: Annotated[Number, Field(le=1)] | None = None
+    train_rmse: Annotated[Number, Field(ge=0)] | None = None
+    test_rmse: Annotated[Number, Field(ge=0)] | None = None
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return self.model_dump(exclude_none=True)
+
+    @property
+    def is_regression(self) -> bool:
+        return any(not name.endswith("accuracy") for name in self.scores)
+
+    def unstated(self, side: str) -> list[str]:
+        if any(name.startswith(side) for name in self.scores):
+            return []
+        return [f"declared.{side}_r2" if self.is_regression else f"declared.{side}_accuracy"]
 
 
-class AuditConfig(Section):
-    name: ExperimentName
+class AuditConfig(AuditOptions):
     weights: RelativePath
-    classes: Annotated[Names, Field(min_length=2)]
+    classes: Annotated[Names, Field(min_length=2)] | None = None
     dataset: Annotated[AuditData, includable(AuditData)]
-    train: Annotated[TrainConfig, includable(TrainConfig)]
+    train: Annotated[AuditTrain, includable(AuditTrain)] = AuditTrain()
     declared: Declared
-    policy: Annotated[Policy, includable(Policy)] = DEFAULT_POLICY
-    shadows: Annotated[int, Field(ge=3, le=1024)] = 64
-    seed: Seed = 0
-    crosscheck: bool = True
 
     @property
     def settings(self) -> Settings:
-        return Settings(**self.train.stated(), seed=self.seed)
+        """Of a network."""
+        recipe = {name: value for name, value in self.train.stated().items() if name in Settings.model_fields}
+        return Settings(**recipe, seed=self.seed)
 
     @model_validator(mode="after")
-    def _nothing_is_assumed(self) -> Self:
-        """A sweep may lean on the paper's recipe. Shadows of someone else's model may not."""
-        needed = [f"train.{key}" for key in self.train.unstated()]
+    def _has_both_sides(self) -> Self:
+        """What a model's recipe must state depends on what its file holds, and is checked when that is read."""
+        needed = self.declared.unstated("train")
         if not self.dataset.refit:
-            needed += ["dataset.test"] * (self.dataset.test is None)
-            needed += ["declared.test_accuracy"] * (self.declared.test_accuracy is None)
+            needed += ["dataset.test"] if self.dataset.test is None else []
+            needed += self.declared.unstated("test")
         if needed:
             raise ValueError(f"an audit must also state {', '.join(needed)}")
         return self

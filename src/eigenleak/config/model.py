@@ -2,6 +2,7 @@
 
 import ast
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +14,7 @@ from eigenleak.models.importing import import_own
 
 _OURS = re.compile(r"(mlp|cnn)-(?:(\d{1,9})[x\u00d7](\d{1,9})|(\d{1,9}(?:-\d{1,9})*))")
 _IMPORT = re.compile(r"(?P<home>[^()]+?)[:.](?P<name>[^\W\d]\w*)\s*(?P<call>\(.*\))?", re.DOTALL)
-_CHOICES = "mlp-DEPTHxWIDTH such as mlp-2x128, mlp-256-64, cnn-2x32, resnet18, or your own as nets.py:Net"
+_CHOICES = "mlp-DEPTHxWIDTH such as mlp-2x128, mlp-256-64, cnn-2x32, resnet18, or a class as nets.py:Net"
 
 
 def _imported(text: str, found: re.Match[str], info: ValidationInfo) -> Architecture:
@@ -32,6 +33,8 @@ def _imported(text: str, found: re.Match[str], info: ValidationInfo) -> Architec
 def _architecture(value: Any, info: ValidationInfo) -> Architecture:
     if isinstance(value, Architecture):
         return value
+    if (instance := Architecture("", own=value)).is_estimator and not isinstance(value, type):
+        return replace(instance, name=" ".join(repr(value).split())[:200])
     if callable(value):
         function = getattr(value, "func", value)
         return Architecture(getattr(function, "__name__", type(function).__name__), own=value)

@@ -97,6 +97,8 @@ class SearchConfig(StudyConfig):
     def _space_is_usable(self) -> Self:
         model, dimensions = self.train.model, self.search.space.dimensions()
         sizes = {"depth", "width"}.intersection(dimensions)
+        if model and not model.is_network:
+            raise ValueError(f"a search varies a network's settings. Vary the `params` of {model} in a sweep's `grid`")
         if not dimensions:
             raise ValueError("name at least one setting under `search.space`")
         if model is None and len(sizes) < 2:

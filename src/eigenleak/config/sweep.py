@@ -4,24 +4,33 @@ import math
 from itertools import product
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from eigenleak.config.dataset import DatasetConfig
-from eigenleak.config.loading import Number, Section, includable
+from eigenleak.config.loading import Number, Section, includable, lower_case
 from eigenleak.config.model import Model
+from eigenleak.config.params import ParamAxes, Params
 from eigenleak.config.train import Axis, TrainAxes, TrainConfig
+from eigenleak.leakage.membership import DesignName
 
 MAX_COHORTS = 10_000
-
+_PARAMS = "params."
 
 Share = Annotated[Number, Field(ge=0, lt=1)]
 Fraction = Annotated[Number, Field(gt=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Shadows = Annotated[int, Field(ge=2, le=1024)]
+DesignChoice = Annotated[DesignName, BeforeValidator(lower_case)]
 ExperimentName = Annotated[str, Field(min_length=1, max_length=200)]
 
 
-class Settings(TrainConfig):
+class Train(TrainConfig):
+    """How a model is trained: a network's settings, or an estimator's `params`."""
+
+    params: Params = ()
+
+
+class Settings(Train):
     """One point of the grid."""
 
     model: Model
@@ -36,9 +45,13 @@ class Settings(TrainConfig):
             object.__setattr__(self, "dropout", self.model.dropout)
         return self
 
-    @property
-    def stackable(self) -> bool:
-        return self.model.is_mlp and self.optimizer == "sgd" and not self.dropout
+    def on(self, native_precision: str) -> Self:
+        """With a network's `precision: auto` replaced by what it means on some hardware."""
+        is_auto = self.model.is_network and self.precision == "auto"
+        return self.model_copy(update={"precision": native_precision}) if is_auto else self
+
+    def value_of(self, axis: str) -> Any:
+        return dict(self.params)[axis.removeprefix(_PARAMS)] if axis.startswith(_PARAMS) else getattr(self, axis)
 
 
 class _DataAxes(Section):
@@ -50,8 +63,13 @@ class _DataAxes(Section):
 class Grid(TrainAxes, _DataAxes):
     """The axes that change the data come first, so that each pool is prepared once."""
 
+    params: ParamAxes = ()
+
     def axes(self) -> dict[str, list[Any]]:
-        return {name: list(dict.fromkeys(values)) for name, values in self if values}
+        """An estimator's parameter is the axis `params.NAME`."""
+        listed = {name: values for name, values in self if name != "params"}
+        listed |= {_PARAMS + name: values for name, values in self.params}
+        return {name: list(dict.fromkeys(values)) for name, values in listed.items() if values}
 
 
 class StudyConfig(Section):
@@ -60,18 +78,19 @@ class StudyConfig(Section):
     name: ExperimentName
     dataset: Annotated[DatasetConfig, includable(DatasetConfig)]
     shadows: Shadows = 64
+    design: DesignChoice = "independent"
     seed: Seed = 0
     train_fraction: Fraction = 1.0
     label_noise: Share = 0.0
     crosscheck: bool = True
     keep_shadow_weights: bool = False
-    train: Annotated[TrainConfig, includable(TrainConfig)] = TrainConfig()
+    train: Annotated[Train, includable(Train)] = Train()
 
     def settings(self, **varied: Any) -> Settings:
         """What is `varied` overrides the same setting given elsewhere."""
-        return Settings(
-            **self.train.stated() | self.model_dump(include={"seed", "train_fraction", "label_noise"}) | varied
-        )
+        given = self.train.stated() | self.model_dump(include={"seed", "train_fraction", "label_noise"})
+        params = {name.removeprefix(_PARAMS): varied.pop(name) for name in list(varied) if name.startswith(_PARAMS)}
+        return Settings(**given | varied | {"params": dict(self.train.params) | params})
 
 
 class SweepConfig(StudyConfig):

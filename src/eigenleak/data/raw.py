@@ -11,7 +11,8 @@ def _is_sparse(raw: Any) -> bool:
     return hasattr(raw, "tocsr")
 
 
-def _as_array(raw: Any) -> np.ndarray:
+def as_array(raw: Any) -> np.ndarray:
+    """A tensor, a list or a table as a NumPy array."""
     if hasattr(raw, "detach"):  # a tensor; NumPy has no bfloat16
         tensor = raw.detach().cpu()
         return (tensor.float() if str(tensor.dtype) == "torch.bfloat16" else tensor).numpy()
@@ -42,7 +43,7 @@ def row_hashes(raw: Any) -> np.ndarray:
         contents = (matrix.indices[span].astype(np.int64).tobytes() + matrix.data[span].tobytes() for span in spans)
         return np.fromiter(map(_hash_of, contents), np.uint64)
     if not isinstance(raw, pd.DataFrame | pd.Series):
-        array = _as_array(raw)
+        array = as_array(raw)
         array = array.reshape(len(array), -1)
         if array.dtype.kind in "fiub":  # adding 0 makes -0.0 the same as 0.0
             return np.fromiter((_hash_of((row + 0).tobytes()) for row in array), np.uint64)

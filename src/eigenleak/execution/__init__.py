@@ -13,10 +13,9 @@ import cloudpickle
 from eigenleak.errors import InputError
 
 if TYPE_CHECKING:
-    from eigenleak.config.sweep import Settings
     from eigenleak.data.pools import Pools
     from eigenleak.training.hardware import Hardware
-    from eigenleak.training.learner import Progress
+    from eigenleak.training.learner import Learner, Progress
 
 MAX_WORKERS = 256
 
@@ -47,24 +46,43 @@ class Executor(Protocol):
         """Stop whatever still runs."""
 
 
+def check_portable(learners: Collection["Learner"]) -> None:
+    """Refuse learners that cannot be pickled for a worker."""
+    try:
+        cloudpickle.dumps(learners)
+    except Exception as error:  # the user's code may hold anything
+        raise InputError(f"`model` cannot be sent to a worker ({error}). Use --workers 1.") from error
+
+
+def _process_count(hardware: "Hardware", workers: int | None, learners: Collection["Learner"], wanted: bool) -> int:
+    """Unless the user named a number, work that cannot be sent stays in this process."""
+    count = workers or (len(hardware.devices) if wanted else 1)
+    try:
+        if count > 1:
+            check_portable(learners)
+    except InputError:
+        if workers:
+            raise
+        return 1
+    return count
+
+
 @contextmanager
 def open_executor(
-    pools: "Pools", workers: int | None = None, scheduler: str | None = None, points: Collection["Settings"] = ()
+    pools: "Pools",
+    hardware: "Hardware",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    learners: Collection["Learner"] = (),
+    needs_processes: bool = False,
 ) -> Iterator[Executor]:
-    """Stacks use every device from one process. Other models take one each, so by default each gets a process."""
+    """`hardware` is this machine's. With `needs_processes`, each of its devices gets a process by default."""
     from eigenleak.execution.inline import Inline
     from eigenleak.execution.processes import Processes
-    from eigenleak.training.hardware import Hardware
 
     executor: Executor
     if workers is not None and (scheduler or not 1 <= workers <= MAX_WORKERS):
         raise InputError(f"Give --workers from 1 to {MAX_WORKERS}, or --scheduler, but not both.")
-    try:
-        cloudpickle.dumps({point.model.own for point in points})
-    except Exception as error:  # the user's code may hold anything
-        if scheduler or (workers or 1) > 1:
-            raise InputError(f"`model` cannot be sent to a worker ({error}). Use --workers 1.") from error
-        workers = 1
     if scheduler:
         try:
             from eigenleak.execution.cluster import Cluster
@@ -72,8 +90,7 @@ def open_executor(
             raise InputError('--scheduler needs Dask. Run `pip install "eigenleak[dask]"`.') from error
         executor = Cluster(pools, scheduler)
     else:
-        hardware = Hardware.local()
-        count = workers or (1 if all(point.stackable for point in points) else len(hardware.devices))
+        count = _process_count(hardware, workers, learners, needs_processes)
         executor = Inline(pools, hardware) if count == 1 else Processes(pools, hardware, count)
     with closing(executor):
         yield executor

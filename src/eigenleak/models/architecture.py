@@ -31,9 +31,19 @@ class Architecture:
         return not self.own and self.name.startswith("mlp")
 
     @property
+    def is_estimator(self) -> bool:
+        """Whether `own` is a scikit-learn-compatible estimator, or the class of one."""
+        return hasattr(self.own, "get_params") and hasattr(self.own, "fit")
+
+    @property
+    def is_network(self) -> bool:
+        """If it is neither this nor an estimator, `own` is the class of a `Learner`."""
+        return not self.is_estimator and not (hasattr(self.own, "cost") and hasattr(self.own, "train"))
+
+    @property
     def dropout(self) -> float | None:
         """The rate that the user's class or function has unless it is told another. None if it takes no rate."""
-        taken = inspect.signature(self.own).parameters.get("dropout") if self.own else None
+        taken = inspect.signature(self.own).parameters.get("dropout") if self.own and self.is_network else None
         rate = taken and ast.literal_eval(self.arguments).get("dropout", taken.default)
         if taken and rate in (None, taken.empty):
             return 0.0

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
@@ -16,6 +17,25 @@ def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"
+
+
+@contextmanager
+def printed_progress() -> Iterator[None]:
+    """Print the package's progress on stderr, unless the calling program already logs it."""
+    package = logging.getLogger("eigenleak")
+    if package.isEnabledFor(logging.INFO):
+        yield
+        return
+    handler, level, propagates = logging.StreamHandler(), package.level, package.propagate
+    package.addHandler(handler)
+    package.setLevel(logging.INFO)
+    package.propagate = False
+    try:
+        yield
+    finally:
+        package.removeHandler(handler)
+        package.setLevel(level)
+        package.propagate = propagates
 
 
 class Tracker:

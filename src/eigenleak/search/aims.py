@@ -28,7 +28,7 @@ def measured_scores(search: Search, trials: list[Trial]) -> dict[Trial, Score]:
     """Of the measured trials. A calibration's gaps move with every cohort, and are unknown until one can be fitted."""
     measured, policy = [trial for trial in trials if trial.state == "measured"], search.policy
     if search.aim == "calibration":
-        models = table_of("", [trial.members for trial in measured])
+        models = table_of("", [trial.cohort for trial in measured if trial.cohort])
         errors = prediction_gaps(models[models["excluded"] == ""], policy.attack, policy.figure)
         return {trial: Score([errors[trial.identity]]) for trial in measured if trial.identity in errors}
     if search.aim == "front":

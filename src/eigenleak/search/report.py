@@ -21,7 +21,7 @@ def trials_table(domain: Domain, trials: list[Trial]) -> pd.DataFrame:
             *trial.point.values(),
             *(trial.accuracy, *trial.leakage),
             *(trial.point in domain, trial.within_limit, trial in front, trial is best),
-            *(len(trial.members) or 1, trial.identity, trial.target.id),
+            *(len(trial.cohort.runs) if trial.cohort else 1, trial.identity, trial.target.id),
         ]
         for trial in trials
     ]

@@ -4,19 +4,22 @@ import logging
 from collections.abc import Iterator
 
 from eigenleak.cohorts.chunks import Finished
-from eigenleak.cohorts.growing import Wanted, claimed, complete_cohort
-from eigenleak.cohorts.members import open_target, store_member, train_members
+from eigenleak.cohorts.growing import GrowingCohort, Wanted, claimed
+from eigenleak.cohorts.members import train_members
 from eigenleak.cohorts.plan import Cohort
+from eigenleak.cohorts.release_1 import as_stored
+from eigenleak.cohorts.rescore import rescore_cohort
 from eigenleak.data.pools import Pools
 from eigenleak.execution import Executor
 from eigenleak.execution.jobs import Job, run_jobs
 from eigenleak.interruption import uninterrupted
+from eigenleak.leakage.scoring import METHOD_VERSION
 from eigenleak.reports.progress import Tracker
 from eigenleak.search.aims import steering_scores
 from eigenleak.search.proposals import candidates
 from eigenleak.search.space import Domain, Point
 from eigenleak.search.trials import PRUNED, Trial, best_case, best_of, read_trials
-from eigenleak.tracking.cohort import CohortRuns
+from eigenleak.tracking.cohort import HeldCohort, by_cohort
 from eigenleak.tracking.run import StoredRun
 from eigenleak.tracking.store import Store
 
@@ -29,21 +32,37 @@ def _news(trial: Trial) -> str:
     return f"pruned at accuracy {trial.accuracy:.3f}" if trial.state == PRUNED else trial.state
 
 
+def _with_current_figures(store: Store, experiment: str) -> list[StoredRun]:
+    """The experiment's runs, once the cohorts that an older method scored have been scored again."""
+    runs = list(store.runs(experiment))
+    scorings = {identity: each.state.members[0].scoring for identity, each in by_cohort(runs).items() if 0 in each.runs}
+    stale = [identity for identity, scoring in scorings.items() if scoring and scoring.method_version < METHOD_VERSION]
+    if not stale:
+        return runs
+    logger.info("Scoring %d cohorts again with today's attacks.", len(stale))
+    for identity in stale:
+        rescore_cohort(store, experiment, identity)
+    return list(store.runs(experiment))
+
+
 class Rounds:
     """The trials of a batch know only the batches before it, so it doesn't matter which of them ends first."""
 
     def __init__(self, store: Store, experiment: str, domain: Domain, pools: Pools, executor: Executor):
         self._store, self._experiment, self._domain, self._executor = store, experiment, domain, executor
-        config, self._site = domain.config, (pools, executor.hardware)
-        self._search, self._wanted = (
-            config.search,
-            Wanted(config.shadows, config.crosscheck, config.keep_shadow_weights),
-        )
-        runs = list(store.runs(experiment))
+        self._pools, config = pools, domain.config
+        self._search = config.search
+        self._wanted = Wanted(config.shadows, config.crosscheck, config.keep_shadow_weights)
+        runs = _with_current_figures(store, experiment)
         for run in runs:
             if run.tags.get("role") == PRUNED and run.status != "FINISHED":  # cut off while it was written
                 run.delete()
-        self._trials = read_trials(runs, domain, *self._site)
+        self._stored = by_cohort(runs)
+        self._trials = read_trials(runs, domain, pools, executor.hardware)
+
+    def _cohort(self, point: Point, number: int | None) -> Cohort:
+        planned = self._domain.cohort(point, self._pools, self._executor.hardware, number)
+        return as_stored(planned, self._stored, self._pools, self._executor.hardware)
 
     @property
     def trials(self) -> list[Trial]:
@@ -61,7 +80,7 @@ class Rounds:
             return False
         if trial.state == PRUNED:
             return trial.best_case >= (self._bar(self.trials) or 0)
-        return bool(trial.members) and not self._wanted.is_met(trial.members)
+        return trial.cohort is not None and not self._wanted.is_met(trial.cohort.state)
 
     @uninterrupted()
     def _store_pruned(self, cohort: Cohort, target: Finished) -> StoredRun:
@@ -79,24 +98,26 @@ class Rounds:
     def _may_reach(self, bar: float, cohort: Cohort, target: Finished) -> bool:
         if target.measured is None:
             return False
-        labels = cohort.settings.label_noise, cohort.recipe.widths[-1]
+        labels = cohort.draw.label_noise, cohort.task.outputs
         return best_case(self._domain, target.measured.metrics["test_accuracy"], target.non_members, *labels) >= bar
 
+    def _measure(self, held: HeldCohort, cohort: Cohort, bar: float | None) -> Job[Trial]:
+        """With a bar, the target trains first, and gets shadows only if it may reach it."""
+        first: list[Finished] = []
+        if bar is not None and not held.runs:
+            yield from train_members(self._executor, cohort, [0], False, lambda _: None, first.append)
+            if not self._may_reach(bar, cohort, first[0]):
+                return Trial(self._domain, self._store_pruned(cohort, first[0]))
+        growing = GrowingCohort(held, cohort, self._executor)
+        if first:
+            growing.add(first[0])
+        yield from growing.complete(self._wanted)
+        return Trial(self._domain, held.target, held)
+
     def _job(self, cohort: Cohort, bar: float | None, tracker: Tracker) -> Job[Trial]:
-        trial = None
-        with (yield from claimed(CohortRuns(self._store, self._experiment, cohort.identity))) as runs:
+        with (yield from claimed(HeldCohort(self._store, self._experiment, cohort.identity))) as held:
             tracker.begin(label := f"[trial {cohort.place['trial']}] {cohort.label}")
-            if bar is not None and not runs.members:
-                first: list[Finished] = []
-                yield from train_members(self._executor, cohort, [0], False, lambda _: None, first.append)
-                if self._may_reach(bar, cohort, first[0]):
-                    open_target(runs, cohort)
-                    store_member(runs, cohort, first[0])
-                else:
-                    trial = Trial(self._domain, self._store_pruned(cohort, first[0]))
-            if trial is None:
-                yield from complete_cohort(runs, cohort, self._wanted, self._executor, lambda _: None)
-                trial = Trial(self._domain, runs.members[0], runs.members)
+            trial = yield from self._measure(held, cohort, bar)
         tracker.advance(1)
         tracker.say(label, _news(trial))
         return trial
@@ -111,7 +132,7 @@ class Rounds:
                 if (key := tuple(point.values())) in seen:
                     continue
                 seen.add(key)
-                cohort = self._domain.cohort(point, *self._site, number)
+                cohort = self._cohort(point, number)
                 if cohort.identity not in self._trials.keys() | cohorts.keys():  # two fractions may round alike
                     cohorts[cohort.identity] = cohort
                     pending.append(point)
@@ -126,7 +147,7 @@ class Rounds:
         """Finish what was begun, then add trials until the search has `total`. Yields after each batch."""
         batch, taken = self._search.batch, {trial.number for trial in self.trials}
         missing = [number for number in range(total) if number not in taken]
-        begun = [self._domain.cohort(t.point, *self._site, t.number) for t in self.trials if self._is_open(t)]
+        begun = [self._cohort(t.point, t.number) for t in self.trials if self._is_open(t)]
         with Tracker(len(begun) + len(missing)) as tracker:
             self._run(begun, None, tracker)
             yield

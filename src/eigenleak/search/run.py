@@ -9,13 +9,14 @@ from typing import Any
 import pandas as pd
 
 from eigenleak.calibration.fitting import TRUSTED_SHADOWS
-from eigenleak.cohorts.plan import digest, read_pools
+from eigenleak.cohorts.from_settings import read_pools
+from eigenleak.cohorts.plan import Cohort, digest
+from eigenleak.cohorts.site import open_site
 from eigenleak.config.loading import Source, load
 from eigenleak.config.policy import Policy
 from eigenleak.config.search import SearchConfig
 from eigenleak.config.sweep import MAX_COHORTS
 from eigenleak.errors import InputError
-from eigenleak.execution import open_executor
 from eigenleak.reports import png_bytes, replacing_folder, write_csv
 from eigenleak.reports.folder import default_folder
 from eigenleak.search.report import search_figure, trials_table
@@ -24,6 +25,7 @@ from eigenleak.search.space import Domain
 from eigenleak.search.study import StoredStudy
 from eigenleak.search.trials import Trial
 from eigenleak.tracking.store import open_store
+from eigenleak.training.hardware import Hardware
 
 logger = logging.getLogger(__name__)
 
@@ -73,34 +75,58 @@ def run_search(
 ) -> SearchResult:
     """Add cohorts to an experiment until its search has `trials` of them in all, and report on every one.
 
-    `out` defaults to `reports/NAME-AIM`. `study_uri` defaults to `EIGENLEAK_STUDY_URI`, and then to `optuna.db`.
+    Args:
+        file: A search file, or a dict of the same keys.
+        trials: The total, with those of earlier runs. By default, the file's `search.trials`.
+        out: The folder for the table and the plot. By default `reports/NAME-AIM`.
+        workers: How many local processes to work in. By default, as many as keep the cores or GPUs busy.
+        scheduler: The address of a Dask cluster to work on instead.
+        tracking_uri: The MLflow store. By default `MLFLOW_TRACKING_URI`, or else `mlflow.db` in the working directory.
+        study_uri: Optuna's database. By default `EIGENLEAK_STUDY_URI`, or else `optuna.db` in the working directory.
+
+    Returns:
+        The table of `trials`, the `recommended` row or None, any `doubt` about it, and the `folder` that was written.
+
+    Example:
+        >>> import eigenleak
+        >>> search = {"name": "widths", "dataset": {"source": "digits", "rows": 300}, "shadows": 4, "crosscheck": False}
+        >>> search["train"] = {"model": "mlp-1x16", "epochs": 5}
+        >>> search["search"] = {"aim": "front", "space": {"width": [16, 32]}}
+        >>> eigenleak.run_search(search, trials=2).trials["state"].tolist()
+        ['measured', 'measured']
     """
     config = load(file, SearchConfig)
+    if config.dataset.task != "classification":
+        raise InputError("A search compares accuracies. For a regression, vary the settings in a sweep's `grid`.")
     search, domain = config.search, Domain(config)
     if not 0 <= (total := search.trials if trials is None else trials) <= MAX_COHORTS:
         raise InputError(f"Give --trials from 0 to {MAX_COHORTS:,}.")
     folder, pools = Path(out or default_folder(f"{config.name}-{search.aim}")), read_pools(config)
     few = f"there are under {TRUSTED_SHADOWS} shadows" * (config.shadows < TRUSTED_SHADOWS)
     doubt, membership = "; ".join(filter(None, [few, pools.doubt])), "row" if pools.source.people is None else "person"
+
+    def plan_corners(hardware: Hardware) -> list[Cohort]:
+        return [domain.cohort(point, pools, hardware) for point in domain.corners()]
+
     with (
         replacing_folder(folder, [_TABLE, _PLOT]) as staged,
-        open_executor(pools, workers, scheduler, [domain.settings(point) for point in domain.corners()]) as executor,
+        open_site(plan_corners, pools, Hardware.local(), workers, scheduler) as (corners, executor),
+        open_store(tracking_uri, create=True) as store,
+        store.lock(f"search-{digest(config.name)}"),
     ):
-        corners = [domain.cohort(point, pools, executor.hardware).identity for point in domain.corners()]
-        with open_store(tracking_uri, create=True) as store, store.lock(f"search-{digest(config.name)}"):
-            store.find_experiment(config.name)  # a deleted one is refused before the study is made
-            with store.lock("study"):
-                study = StoredStudy(study_uri, domain, corners)
-            experiment = store.ensure_experiment(config.name)
-            rounds = Rounds(store, experiment, domain, pools, executor)
-            _say_start(domain, rounds.trials, doubt)
-            for _ in rounds.until(total):
-                study.record(rounds.trials)
-            table = trials_table(domain, rounds.trials).assign(membership=membership, doubt=doubt)
-            write_csv(table, staged / _TABLE)
-            (staged / _PLOT).write_bytes(png_bytes(search_figure(table, search.policy)))
-            tags = {"role": "search-report", "search": search.aim, "study": study.name}
-            store.log_files(experiment, f"{search.aim} search", tags, staged, list(staged.iterdir()))
+        store.find_experiment(config.name)  # a deleted one is refused before the study is made
+        with store.lock("study"):
+            study = StoredStudy(study_uri, domain, [cohort.identity for cohort in corners])
+        experiment = store.ensure_experiment(config.name)
+        rounds = Rounds(store, experiment, domain, pools, executor)
+        _say_start(domain, rounds.trials, doubt)
+        for _ in rounds.until(total):
+            study.record(rounds.trials)
+        table = trials_table(domain, rounds.trials).assign(membership=membership, doubt=doubt)
+        write_csv(table, staged / _TABLE)
+        (staged / _PLOT).write_bytes(png_bytes(search_figure(table, search.policy)))
+        tags = {"role": "search-report", "search": search.aim, "study": study.name}
+        store.log_files(experiment, f"{search.aim} search", tags, staged, list(staged.iterdir()))
     best = next(iter(table[table["recommended"]].to_dict("records")), None)
     return SearchResult(
         config.name,

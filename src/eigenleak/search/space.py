@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from eigenleak.cohorts.plan import Cohort, label, place_in_series
+from eigenleak.cohorts.from_settings import plan_series
+from eigenleak.cohorts.plan import Cohort
 from eigenleak.config.search import SearchConfig, Space
 from eigenleak.config.sweep import Settings
 from eigenleak.data.pools import Pools
@@ -47,7 +48,5 @@ class Domain:
         return self.config.settings(**model, **{name: value for name, value in point.items() if name not in _SIZES})
 
     def cohort(self, point: Point, pools: Pools, hardware: Hardware, number: int | None = None) -> Cohort:
-        settings = self.settings(point)
-        cohort = Cohort.of(settings, pools, hardware, label(settings, self._axes))
-        (cohort,) = place_in_series([cohort], pools, self._axes, "search")
+        (cohort,) = plan_series(self.config, [self.settings(point)], self._axes, "search", pools, hardware)
         return replace(cohort, place=cohort.place | {"search": self.config.search.aim, "trial": str(number)})

@@ -3,17 +3,18 @@
 import math
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from eigenleak.cohorts.growing import Wanted, is_scored
+from eigenleak.cohorts.growing import Wanted
+from eigenleak.cohorts.release_1 import as_stored
 from eigenleak.data.pools import Pools
 from eigenleak.errors import InputError
 from eigenleak.leakage.intervals import Interval
 from eigenleak.search.space import Domain, Point
-from eigenleak.tracking.cohort import Members, by_cohort, has_diverged
+from eigenleak.tracking.cohort import StoredCohort, by_cohort
 from eigenleak.tracking.run import StoredRun
 from eigenleak.training.hardware import Hardware
 from eigenleak.training.settings import SETTINGS
@@ -43,7 +44,8 @@ class Trial:
 
     domain: Domain
     target: StoredRun
-    members: Members = field(default_factory=dict)
+    cohort: StoredCohort | None = None
+    """None if it was pruned."""
 
     @property
     def identity(self) -> str:
@@ -62,16 +64,17 @@ class Trial:
     @cached_property
     def state(self) -> str:
         """`measured`, `pruned`, `diverged` or `unfinished`. Few shadows read low, so they measure nothing."""
-        if not self.members:
+        if self.cohort is None:
             return PRUNED if "test_accuracy" in self.target.figures() else "diverged"
-        if Wanted(self.domain.config.shadows, False).untrained(self.members) or not is_scored(self.members):
+        state, shadows = self.cohort.state, self.domain.config.shadows
+        if not Wanted(shadows, crosscheck=False).is_met(state):
             return "unfinished"
-        used = int(self.target.tags.get("shadows_used", 0))
-        usable = not has_diverged(self.target) and used >= _USABLE_SHADOWS * self.domain.config.shadows
+        usable = 0 not in state.diverged and state.shadows_used >= _USABLE_SHADOWS * shadows
         return "measured" if usable else "diverged"
 
     def _mean(self, name: str) -> float:
-        values = [run.metrics[name] for run in (self.members or {0: self.target}).values() if name in run.metrics]
+        runs = self.cohort.runs.values() if self.cohort else [self.target]
+        values = [run.metrics[name] for run in runs if name in run.metrics]
         return math.fsum(values) / len(values) if self.state in ("measured", PRUNED) else math.nan
 
     @property
@@ -122,12 +125,14 @@ def front_of(trials: Iterable[Trial]) -> list[Trial]:
 def read_trials(runs: list[StoredRun], domain: Domain, pools: Pools, hardware: Hardware) -> dict[str, Trial]:
     """By identity: those cohorts that the search itself would make from their settings, and so no others' data."""
     pruned = [Trial(domain, run) for run in runs if run.tags.get("role") == PRUNED and run.status == "FINISHED"]
-    cohorts = [Trial(domain, members[0], members) for members in by_cohort(runs).values() if 0 in members]
+    stored = by_cohort(runs)
+    cohorts = [Trial(domain, cohort.target, cohort) for cohort in stored.values() if 0 in cohort.runs]
     needed = domain.fixed.keys() - SETTINGS.keys()
     described = [trial for trial in pruned + cohorts if trial.target.params.keys() >= needed]
     found = {}
     for trial in sorted(described, key=lambda trial: (trial.point["train_fraction"], trial.point["label_noise"])):
         with suppress(InputError, ValueError):  # another model's settings may not suit this one
-            if domain.cohort(trial.point, pools, hardware).identity == trial.identity:
+            planned = as_stored(domain.cohort(trial.point, pools, hardware), stored, pools, hardware)
+            if planned.identity == trial.identity:
                 found[trial.identity] = trial
     return found

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from eigenleak.cohorts.growing import Wanted
+from eigenleak.cohorts.plan import Cohort
+from eigenleak.tracking.cohort import CohortState
 from eigenleak.training.hardware import Hardware
 from eigenleak.training.learner import Cost, Examples, Learner, Member
 
@@ -36,6 +38,10 @@ class Work:
     models: int
     """Still to train."""
     wanted: Wanted
+
+    @classmethod
+    def of(cls, cohort: Cohort, state: CohortState, wanted: Wanted) -> "Work":
+        return cls(cohort.learner, cohort.design.members, cohort.design.pool, len(wanted.untrained(state)), wanted)
 
     def cost(self, hardware: Hardware) -> Cost:
         return self.learner.cost(self.members, self.pool, self.wanted.shadows + 1, hardware)

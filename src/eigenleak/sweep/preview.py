@@ -2,18 +2,22 @@
 
 import logging
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import pandas as pd
 
+from eigenleak.cohorts.from_settings import distinct_points, hardware_for, label, plan_grid, read_pools
 from eigenleak.cohorts.growing import Wanted
-from eigenleak.cohorts.plan import distinct_points, label, plan_cohorts, read_pools
+from eigenleak.cohorts.release_1 import as_stored
 from eigenleak.config.dataset import DatasetConfig
 from eigenleak.config.loading import Source, load
 from eigenleak.config.sweep import SweepConfig
+from eigenleak.data.pools import Pools
 from eigenleak.data.public import NotDownloadedError
-from eigenleak.models.networks import network_learner
+from eigenleak.models.learners import learner_for
 from eigenleak.sweep.estimate import Work, estimate_all
-from eigenleak.tracking.cohort import Members, by_cohort
+from eigenleak.tracking.cohort import StoredCohort, by_cohort
 from eigenleak.tracking.store import NoStoreError, open_store
 from eigenleak.training.hardware import Hardware
 from eigenleak.training.task import Classification
@@ -34,7 +38,7 @@ def _published_shape(dataset: DatasetConfig) -> tuple[int, int, tuple[int, ...]]
     return rows - test, test, shape
 
 
-def _stored(name: str, tracking_uri: str | None) -> dict[str, Members]:
+def _stored(name: str, tracking_uri: str | None) -> dict[str, StoredCohort]:
     try:
         with open_store(tracking_uri) as store:
             return by_cohort(store.runs(experiment)) if (experiment := store.find_experiment(name)) else {}
@@ -42,43 +46,66 @@ def _stored(name: str, tracking_uri: str | None) -> dict[str, Members]:
         return {}
 
 
-def preview_sweep(file: Source, *, tracking_uri: str | None = None) -> pd.DataFrame:
-    """One row a cohort: `cohort`, `models`, `to_train`, and the estimates `seconds`, `memory_bytes` and `disk_bytes`.
+class _Line(NamedTuple):
+    """One cohort of the preview."""
 
-    The estimates are NaN for an OpenML dataset whose shape is unknown until it is downloaded.
+    counts: dict[str, object]
+    work: Work | None
+    """None if there is nothing to do, or no way to tell how much."""
+
+
+def _without_the_data(config: SweepConfig, wanted: Wanted, hardware: Hardware) -> Iterator[_Line]:
+    models, published = config.shadows + 1, _published_shape(config.dataset)
+    for point in distinct_points(config, hardware):
+        work = None
+        if published:
+            train_rows, test_rows, shape = published
+            learner = learner_for(point, math.prod(shape), shape, Classification(10), hardware)
+            kept = round(train_rows * point.train_fraction)
+            work = Work(learner, kept, kept + test_rows, models, wanted)
+        yield _Line({"cohort": label(point, list(config.grid.axes())), "models": models, "to_train": models}, work)
+
+
+def _with_the_data(
+    config: SweepConfig, wanted: Wanted, hardware: Hardware, pools: Pools, stored: dict[str, StoredCohort]
+) -> Iterator[_Line]:
+    for cohort in (as_stored(each, stored, pools, hardware) for each in plan_grid(config, pools, hardware)):
+        state = stored.get(cohort.identity, StoredCohort(cohort.identity)).state
+        work, models = Work.of(cohort, state, wanted), max(config.shadows + 1, len(state.members))
+        counts: dict[str, object] = {"cohort": cohort.label, "models": models, "to_train": work.models}
+        if wanted.is_met(state):
+            yield _Line(counts | {"seconds": 0.0, "memory_bytes": 0, "disk_bytes": 0}, None)
+        else:
+            yield _Line(counts, work)
+
+
+def preview_sweep(file: Source, *, tracking_uri: str | None = None) -> pd.DataFrame:
+    """Say what `run_sweep` would train, and what that would cost on this machine. Nothing is downloaded or stored.
+
+    Args:
+        file: A sweep file, or a dict of the same keys.
+        tracking_uri: The MLflow store. By default `MLFLOW_TRACKING_URI`, or else `mlflow.db` in the working directory.
+
+    Returns:
+        One row a cohort: `cohort`, `models`, `to_train`, and the estimates `seconds`, `memory_bytes` and `disk_bytes`.
+        The estimates are NaN for an OpenML dataset whose shape is unknown until it is downloaded.
+
+    Example:
+        >>> import eigenleak
+        >>> sweep = {"name": "planned", "dataset": {"source": "digits"}, "grid": {"model": ["mlp-1x32", "mlp-2x32"]}}
+        >>> eigenleak.preview_sweep(sweep)["to_train"].tolist()
+        [65, 65]
     """
     config = load(file, SweepConfig)
     wanted = Wanted(config.shadows, config.crosscheck, config.keep_shadow_weights)
-    models, hardware = config.shadows + 1, Hardware.local()
-    rows: list[dict[str, object]] = []
-    works: dict[int, Work] = {}
+    hardware = hardware_for(config.points())
     try:
         pools = read_pools(config, offline=True)
     except NotDownloadedError as absent:
-        logger.warning("%s%s", absent, " The sweep itself would download it." * config.dataset.download)
-        shape = _published_shape(config.dataset)
-        for at, point in enumerate(distinct_points(config, hardware)):
-            rows.append({"cohort": label(point, list(config.grid.axes())), "models": models, "to_train": models})
-            if shape:
-                members = round(shape[0] * point.train_fraction)
-                works[at] = Work(
-                    network_learner(point, math.prod(shape[2]), shape[2], Classification(10), hardware),
-                    members,
-                    members + shape[1],
-                    models,
-                    wanted,
-                )
+        logger.warning("%s%s", absent, " The sweep itself would download it." if config.dataset.download else "")
+        lines = list(_without_the_data(config, wanted, hardware))
     else:
-        stored = _stored(config.name, tracking_uri)
-        for at, cohort in enumerate(plan_cohorts(config, pools, hardware)):
-            runs = stored.get(cohort.identity, {})
-            work = Work(cohort.learner, cohort.members, cohort.pool, len(wanted.untrained(runs)), wanted)
-            rows.append({"cohort": cohort.label, "models": max(models, len(runs)), "to_train": work.models})
-            if wanted.is_met(runs):
-                rows[at] |= {"seconds": 0.0, "memory_bytes": 0, "disk_bytes": 0}
-            else:
-                works[at] = work
-
-    for at, estimate in zip(works, estimate_all(works.values(), hardware), strict=True):
-        rows[at] |= estimate
+        lines = list(_with_the_data(config, wanted, hardware, pools, _stored(config.name, tracking_uri)))
+    estimates = estimate_all((line.work for line in lines if line.work), hardware)
+    rows = [line.counts | (next(estimates) if line.work else {}) for line in lines]
     return pd.DataFrame(rows, columns=["cohort", "models", "to_train", "seconds", "memory_bytes", "disk_bytes"])

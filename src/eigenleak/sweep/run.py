@@ -2,20 +2,26 @@
 
 import logging
 from dataclasses import dataclass
-from itertools import count, starmap
+from functools import partial
+from itertools import count
 
-from eigenleak.cohorts.growing import Wanted, claimed, complete_cohort
-from eigenleak.cohorts.plan import Cohort, plan_cohorts, read_pools
+from eigenleak.cohorts.from_settings import hardware_for, plan_grid, read_pools
+from eigenleak.cohorts.growing import GrowingCohort, Wanted, claimed
+from eigenleak.cohorts.plan import Cohort
+from eigenleak.cohorts.release_1 import as_stored
+from eigenleak.cohorts.site import open_site
 from eigenleak.config.loading import Source, load
 from eigenleak.config.sweep import SweepConfig
-from eigenleak.execution import Executor, open_executor
+from eigenleak.execution import Executor
 from eigenleak.execution.jobs import Job, run_jobs
 from eigenleak.reports.progress import Tracker
 from eigenleak.sweep.estimate import Work, rough_seconds
-from eigenleak.tracking.cohort import CohortRuns, Members, by_cohort, has_diverged
+from eigenleak.tracking.cohort import HeldCohort, StoredCohort, by_cohort
 from eigenleak.tracking.store import Store, open_store
 
 logger = logging.getLogger(__name__)
+
+_NEWS = ("test_accuracy", "test_r2", "combined_auc")
 
 
 @dataclass(frozen=True)
@@ -30,42 +36,32 @@ class SweepResult:
     """Those whose target has no leakage figures, because it or nearly all of its shadows diverged."""
 
 
-def _news(members: Members) -> str:
-    figures, diverged = members[0].figures(), sum(map(has_diverged, members.values()))
-    shown = [f"{name} {figures[name]:.3f}" for name in ("test_accuracy", "robust_auc") if name in figures]
-    return ", ".join(shown + ([f"{diverged} of {len(members)} models diverged"] if diverged else []))
+def _news(stored: StoredCohort) -> str:
+    figures = stored.target.figures()
+    shown = [f"{name} {figures[name]:.3f}" for name in _NEWS if name in figures]
+    if diverged := stored.state.diverged:
+        shown.append(f"{len(diverged)} of {len(stored.runs)} models diverged")
+    return ", ".join(shown)
 
 
-def run_cohorts(store: Store, name: str, cohorts: list[Cohort], wanted: Wanted, executor: Executor) -> SweepResult:
-    experiment = store.ensure_experiment(name)
-    stored = by_cohort(store.runs(experiment))
-    pending = []
-    for cohort in cohorts:
-        if wanted.is_met(members := stored[cohort.identity]):
-            members[0].log(tags=cohort.tags)
-        else:
-            work = Work(cohort.learner, cohort.members, cohort.pool, len(wanted.untrained(members)), wanted)
-            pending.append((cohort, work.models, *rough_seconds(work, executor.hardware)))
-    if larger := sum(len(stored[cohort.identity]) > wanted.shadows + 1 for cohort in cohorts):
-        logger.warning("%d cohorts already have more than %d shadows, and keep them all.", larger, wanted.shadows)
-    tracker, numbers = Tracker(sum(training + measuring for *_, training, measuring in pending)), count(1)
+def _complete(
+    store: Store, experiment: str, pending: list[tuple[Cohort, Work]], executor: Executor
+) -> list[tuple[StoredCohort, int]]:
+    """Each cohort as it is stored in the end, with the number of members that were trained for it."""
+    seconds = [rough_seconds(work, executor.hardware) for _, work in pending]
+    tracker, numbers = Tracker(sum(map(sum, seconds))), count(1)
 
-    def job(cohort: Cohort, models: int, training: float, measuring: float) -> Job[int]:
-        with (yield from claimed(CohortRuns(store, experiment, cohort.identity))) as runs:
+    def job(cohort: Cohort, work: Work, training: float, measuring: float) -> Job[tuple[StoredCohort, int]]:
+        with (yield from claimed(HeldCohort(store, experiment, cohort.identity))) as held:
             tracker.begin(label := f"[{next(numbers)}/{len(pending)}] {cohort.label}")
-            progress = tracker.in_units(training / max(models, 1))
-            trained = yield from complete_cohort(runs, cohort, wanted, executor, progress)
-        stored[cohort.identity] = runs.members
+            progress = tracker.in_units(training / max(work.models, 1))
+            trained = yield from GrowingCohort(held, cohort, executor).complete(work.wanted, progress)
         tracker.advance(measuring)
-        tracker.say(label, _news(runs.members))
-        return trained
+        tracker.say(label, _news(held))
+        return held, trained
 
     with tracker:
-        trained = sum(run_jobs(executor, starmap(job, pending)))
-    finished = [stored[cohort.identity] for cohort in cohorts]
-    diverged = sum(has_diverged(run) for members in finished for run in members.values())
-    failed = sum("robust_auc" not in members[0].figures() for members in finished)
-    return SweepResult(name, len(cohorts), sum(map(len, finished)), trained, diverged, failed)
+        return run_jobs(executor, (job(*each, *times) for each, times in zip(pending, seconds, strict=True)))
 
 
 def run_sweep(
@@ -73,12 +69,46 @@ def run_sweep(
 ) -> SweepResult:
     """Train, measure and log every cohort of a sweep that its experiment doesn't hold yet.
 
-    `file` is a sweep file, or a dict of the same keys, which may also hold DataFrames, arrays and modules.
-    The work runs in `workers` local processes, or on the Dask cluster at `scheduler`.
+    Args:
+        file: A sweep file, or a dict of the same keys, which may also hold DataFrames, arrays, modules and estimators.
+        workers: How many local processes to work in. By default, as many as keep the cores or GPUs busy.
+        scheduler: The address of a Dask cluster to work on instead.
+        tracking_uri: The MLflow store. By default `MLFLOW_TRACKING_URI`, or else `mlflow.db` in the working directory.
+
+    Returns:
+        Counts: `cohorts`, `models`, `trained` by this call, `diverged`, and `failed_cohorts`, whose leakage is unknown.
+
+    Example:
+        >>> import eigenleak
+        >>> sweep = {"name": "first", "dataset": {"source": "digits", "rows": 300}, "shadows": 4, "crosscheck": False}
+        >>> eigenleak.run_sweep(sweep | {"train": {"model": "mlp-1x32", "epochs": 5}}).trained
+        5
     """
     config = load(file, SweepConfig)
     pools, wanted = read_pools(config), Wanted(config.shadows, config.crosscheck, config.keep_shadow_weights)
-    with open_executor(pools, workers, scheduler, config.points()) as executor:
-        cohorts = plan_cohorts(config, pools, executor.hardware)
-        with open_store(tracking_uri, create=True) as store:
-            return run_cohorts(store, config.name, cohorts, wanted, executor)
+    local = hardware_for(config.points())
+    with (
+        open_site(partial(plan_grid, config, pools), pools, local, workers, scheduler) as (planned, executor),
+        open_store(tracking_uri, create=True) as store,
+    ):
+        experiment = store.ensure_experiment(config.name)
+        stored, finished, pending = by_cohort(store.runs(experiment)), [], []
+        for cohort in (as_stored(each, stored, pools, local) for each in planned):
+            found = stored.get(cohort.identity, StoredCohort(cohort.identity))
+            if wanted.is_met(found.state):
+                found.target.log(tags=cohort.tags)
+                finished.append((found, 0))
+            else:
+                pending.append((cohort, Work.of(cohort, found.state, wanted)))
+        finished += _complete(store, experiment, pending, executor)
+    cohorts = [cohort for cohort, _ in finished]
+    if larger := sum(len(cohort.runs) > wanted.shadows + 1 for cohort in cohorts):
+        logger.warning("%d cohorts already had more than %d shadows, and keep them all.", larger, wanted.shadows)
+    return SweepResult(
+        experiment=config.name,
+        cohorts=len(cohorts),
+        models=sum(len(cohort.runs) for cohort in cohorts),
+        trained=sum(trained for _, trained in finished),
+        diverged=sum(len(cohort.state.diverged) for cohort in cohorts),
+        failed_cohorts=sum("robust_auc" not in cohort.target.figures() for cohort in cohorts),
+    )

@@ -3,19 +3,18 @@
 import json
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.numpy
-import safetensors.torch
-import torch
-from mlflow.models import ModelSignature
-from mlflow.types import Schema, TensorSpec
 
 from eigenleak.containment import contained
 from eigenleak.leakage.signals import Signals
 from eigenleak.tracking import FORMAT_VERSION
 from eigenleak.tracking.run import StoredRun
+
+if TYPE_CHECKING:  # an estimator's run needs no torch
+    import torch
 
 SIGNALS, WEIGHTS = "signals.safetensors", "weights.safetensors"
 _METADATA = {"format_version": str(FORMAT_VERSION)}
@@ -33,17 +32,30 @@ def read_signals(run: StoredRun) -> Signals:
     return Signals(**safetensors.numpy.load(run.read(SIGNALS)))
 
 
-def write_weights(folder: Path, state: dict[str, torch.Tensor]) -> None:
+def has_files(run: StoredRun, with_weights: bool) -> bool:
+    """Whether the artefacts that later scoring reads are still there."""
+    return {SIGNALS, WEIGHTS if with_weights else SIGNALS} <= set(run.artefact_names())
+
+
+def write_weights(folder: Path, state: dict[str, "torch.Tensor"]) -> None:
+    import safetensors.torch
+
     (folder / WEIGHTS).write_bytes(safetensors.torch.save(state, _METADATA))
 
 
-def read_weights(run: StoredRun) -> dict[str, torch.Tensor]:
+def read_weights(run: StoredRun) -> dict[str, "torch.Tensor"]:
+    import safetensors.torch
+
     state = safetensors.torch.load(run.read(WEIGHTS))
     return {name: state[name] for name in sorted(state, key=lambda name: (len(name), name))}
 
 
-def write_model(folder: Path, network: torch.nn.Module, input_shape: tuple[int, ...]) -> dict[str, str]:
+def write_model(folder: Path, network: "torch.nn.Module", input_shape: tuple[int, ...]) -> dict[str, str]:
     """For `mlflow.pytorch.load_model`. Returns why it is missing, if torch can't export it."""
+    import torch
+    from mlflow.models import ModelSignature
+    from mlflow.types import Schema, TensorSpec
+
     example = np.zeros((2, *input_shape), np.float32)  # MLflow stores it
     with contained():
         from mlflow.pytorch import save_model  # importing it configures the root logger

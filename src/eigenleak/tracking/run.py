@@ -89,6 +89,12 @@ class StoredRun:
         return {k: value for k, value in self.metrics.items() if k != LOSS_CURVE and MISSING + k not in self.tags}
 
     @uninterrupted()
+    def losses(self) -> list[float]:
+        """The mean training loss of each epoch."""
+        points = self._client.get_metric_history(self.id, LOSS_CURVE)
+        return [point.value for point in sorted(points, key=lambda point: point.step)]
+
+    @uninterrupted()
     def log_dataset(self, name: str, digest: str, origin: str, profile: Mapping[str, object]) -> None:
         dataset = Dataset(
             name[:200], digest, "code", json.dumps({"tags": {"origin": origin}}), profile=json.dumps(profile)

@@ -7,9 +7,11 @@ import pandas as pd
 
 from eigenleak.errors import InputError
 from eigenleak.tracking import FORMAT_VERSION
-from eigenleak.tracking.table import COUNT_COLUMNS, TEXT_COLUMNS, load_runs
+from eigenleak.tracking.table import COUNT_COLUMNS, ESTIMATOR_PARAMS, FORMAT_1_PARAMS, TEXT_COLUMNS, load_runs
 
-_REQUIRED = {"format_version", "member", "shadows", "method_version", "parameters", "non_members", *TEXT_COLUMNS}
+_REQUIRED = {"format_version", "member", "shadows", "method_version", "parameters", "non_members", "run_id"}
+_REQUIRED |= {"experiment", "cohort", "role", "excluded", "model", "dataset", "series", "grid_axes", "origin"}
+_REQUIRED |= {"data_fingerprint", "confounded", "mismatched", "membership", "doubt"}
 
 
 def is_table_file(name: str) -> bool:
@@ -25,13 +27,16 @@ def _read_table(file: str) -> pd.DataFrame:
         if absent := sorted(_REQUIRED - set(table.columns)):
             raise InputError(f"{file} is not a runs table: it lacks the column `{absent[0]}`. {remedy}")
         table = table[table["run_id"] != ""].reset_index(drop=True)
-        numbers = table.drop(columns=list(TEXT_COLUMNS)).replace("", "nan").astype(float)
+        # A table that was saved before a column existed lacks it.
+        table = table.assign(**{name: FORMAT_1_PARAMS.get(name, "") for name in TEXT_COLUMNS if name not in table})
+        texts = [name for name in table.columns if name in TEXT_COLUMNS or name.startswith(ESTIMATOR_PARAMS)]
+        numbers = table.drop(columns=texts).replace("", "nan").astype(float)
     except (OSError, EOFError, ValueError, lzma.LZMAError) as error:
         raise InputError(f"Cannot read the runs table {file} ({str(error).strip()}). {remedy}") from error
     if (numbers["format_version"] > FORMAT_VERSION).any():
         raise InputError(f"{file} was written by a newer eigenleak. Upgrade eigenleak to read it.")
     # Undo the apostrophe that keeps text from running as a formula in a spreadsheet.
-    text = table[list(TEXT_COLUMNS)].replace(r"^'(?=[=+\-@\t\r])", "", regex=True)
+    text = table[texts].replace(r"^'(?=[=+\-@\t\r])", "", regex=True)
     whole = numbers.columns[(numbers % 1 == 0).all()].intersection(COUNT_COLUMNS)
     return pd.concat([text, numbers.astype(dict.fromkeys(whole, int))], axis=1)[table.columns]
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 
 if TYPE_CHECKING:
+    from eigenleak.spectra.metrics import Spectra
     from eigenleak.training.hardware import Hardware
 
 Progress = Callable[[float], None]
@@ -98,3 +99,18 @@ class Learner(Protocol):
         self, members: Sequence[Member], examples: Examples, hardware: "Hardware", progress: Progress
     ) -> Iterator[Trained]:
         """Yield the trained members in order. A member's result depends on its seed and rows alone."""
+
+
+@runtime_checkable
+class Restorable(Protocol):
+    """A learner that can build a model again from its weights. Its targets are also stored as MLflow models."""
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """Of one record, as the module takes it."""
+
+    def restore(self, state: Mapping[str, Any]) -> Any:
+        """The `nn.Module` with the weights `state`."""
+
+    def weight_metrics(self, state: Mapping[str, Any]) -> tuple["Spectra", dict[str, float]]:
+        """The spectra of a model's layers, and all the metrics that its weights alone give."""

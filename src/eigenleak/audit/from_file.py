@@ -1,0 +1,110 @@
+"""Read the model and the data that an audit file names."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from eigenleak.audit import fitted
+from eigenleak.audit.declared import check_declared
+from eigenleak.audit.submission import Submission, SubmittedModel, submission_of
+from eigenleak.checkpoints.estimators import EstimatorFile, is_estimator_file, read_estimator
+from eigenleak.config.audit import AuditConfig
+from eigenleak.data.dataset import Dataset
+from eigenleak.data.options import SubmittedFiles, TaskName
+from eigenleak.data.submitted import Submitted, read_submitted
+from eigenleak.errors import InputError
+from eigenleak.models.estimators import estimator_task, is_booster, set_params
+
+
+def _read_data(config: AuditConfig, task: TaskName, classes: Sequence[str], raw: bool) -> Submitted:
+    files = SubmittedFiles(**config.dataset.model_dump(include=set(SubmittedFiles.__dataclass_fields__)))
+    return read_submitted(files, replace(config.dataset.table_options(), task=task), classes, raw=raw)
+
+
+def _refuse_unstated(keys: Sequence[str], reason: str) -> None:
+    """A sweep may lean on defaults. Shadows of someone else's model may not."""
+    if keys:
+        raise InputError(f"An audit must also state {', '.join(keys)}. {reason}")
+
+
+def _as_it_was_fitted(data: Dataset, estimator: Any) -> Dataset:
+    """The table with the estimator's columns in its order, or as an array if it never saw their names."""
+    if not isinstance(table := data.raw, pd.DataFrame):
+        return data
+    names = list(getattr(estimator, "feature_names_in_", ()))
+    if names and set(names) <= set(table.columns):
+        table = table[names]
+    if is_booster(estimator):  # they take text only as categories
+        table = table.astype(dict.fromkeys(table.select_dtypes(exclude=["number", "bool"]), "category"))
+    return replace(data, raw=table if names or is_booster(estimator) else table.to_numpy())
+
+
+def _class_names(config: AuditConfig, labels: list[Any]) -> Sequence[str]:
+    """`classes` is needed only by an estimator whose own are numbers that stand for the data's names."""
+    own = [str(label) for label in labels]
+    if config.classes and len(config.classes) != len(own):
+        raise InputError(f"`classes` lists {len(config.classes)}, but the estimator has {len(own)}.")
+    return config.classes if config.classes and own == [str(number) for number in range(len(own))] else own
+
+
+def _with_whole_recipe(config: AuditConfig, file: EstimatorFile) -> Any:
+    if misplaced := sorted(config.train.model_fields_set - {"params", "script", "public_start"}):
+        raise InputError(
+            f"`train.{misplaced[0]}` is for a network. {config.weights.name} holds an estimator, which carries its "
+            "recipe. Give any parameter that the file lacks under `train.params`."
+        )
+    stated = {name.lower() for name, _ in config.train.params}
+    if not config.train.script:
+        lacking = [f"train.params.{name}" for name in file.missing if name.lower() not in stated]
+        _refuse_unstated(lacking, f"{config.weights.name} does not hold them. A skops file of the model holds all.")
+    return set_params(file.estimator, dict(config.train.params), "train.params")
+
+
+def _estimator(config: AuditConfig, trust_pickle: bool) -> tuple[SubmittedModel, Submitted]:
+    file = read_estimator(config.weights, trust_pickle)
+    estimator, task = _with_whole_recipe(config, file), estimator_task(file.estimator)
+    classes = estimator.classes_.tolist() if task == "classification" else []
+    read = _read_data(config, task, _class_names(config, classes) if classes else (), raw=True)
+    data = _as_it_was_fitted(read.dataset, estimator)
+    reader = fitted.reader_for(estimator, data, classes)
+    outputs = fitted.outputs_of(estimator, reader, data)
+    check_declared(config.declared, data, outputs)
+    if (script := config.train.script) and script.own:
+        data = replace(data, raw_labels=pd.Series(classes).iloc[data.labels] if classes else data.raw_labels)
+        model = fitted.with_script(estimator, reader, outputs, data, script.own, config.train.public_start)
+    else:
+        model = fitted.with_clones(estimator, outputs, data, classes, config.train.public_start)
+    return model.with_flags(file.flags), replace(read, dataset=data)
+
+
+def _network(config: AuditConfig, trust_pickle: bool) -> tuple[SubmittedModel, Submitted]:
+    from eigenleak.audit.networks import with_own_script, with_recipe
+
+    task = "regression" if config.declared.is_regression else config.dataset.task
+    unstated = ["classes"] if task == "classification" and config.classes is None else []
+    if config.train.script:
+        unstated += [] if config.train.model else ["train.model"]
+    else:
+        unstated += [f"train.{key}" for key in config.train.unstated()]
+    _refuse_unstated(unstated, "A network's file holds neither its recipe nor its classes.")
+    read = _read_data(config, task, config.classes or (), raw=False)
+    return (with_own_script if config.train.script else with_recipe)(config, read, trust_pickle)
+
+
+def read_submission(config: AuditConfig, audit_file: Path | None, trust_pickle: bool = False) -> Submission:
+    """Refuses, before any shadow trains, a model that does not reproduce the declared scores on its data."""
+    if config.train.script and not callable(config.train.script.own):
+        raise InputError("`train.script` must name a function, as train.py:fit.")
+    model, data = (_estimator if is_estimator_file(config.weights) else _network)(config, trust_pickle)
+    files = {
+        "audit": audit_file,
+        "weights": config.weights,
+        "code": config.train.model and config.train.model.file,
+        "script": config.train.script and config.train.script.file,
+        **dict(config.dataset),
+    }
+    named = {role: file for role, file in files.items() if isinstance(file, Path)}
+    return submission_of(model, data, named, config.dataset.refit)

@@ -1,0 +1,24 @@
+"""Plan cohorts and start the workers for them. Each needs to know something of the other."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from eigenleak.cohorts.plan import Cohort
+from eigenleak.data.pools import Pools
+from eigenleak.execution import Executor, check_portable, open_executor
+from eigenleak.training.hardware import Hardware
+
+
+@contextmanager
+def open_site(
+    plan: Callable[[Hardware], list[Cohort]], pools: Pools, local: Hardware, workers: int | None, scheduler: str | None
+) -> Iterator[tuple[list[Cohort], Executor]]:
+    """On this machine, the cohorts decide how many processes to start. On a cluster, its hardware decides the plan."""
+    cohorts = [] if scheduler else plan(local)
+    learners = [cohort.learner for cohort in cohorts]
+    needs_processes = not all(cohort.cost(1, local).fills_devices for cohort in cohorts)
+    with open_executor(pools, local, workers, scheduler, learners, needs_processes) as executor:
+        if scheduler:
+            cohorts = plan(executor.hardware)
+            check_portable([cohort.learner for cohort in cohorts])
+        yield cohorts, executor

@@ -1,0 +1,192 @@
+"""A submitted model's data as Python objects: DataFrames, arrays, tensors, sparse matrices or lists of text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from eigenleak.data.dataset import Dataset
+from eigenleak.data.doubts import membership_doubts
+from eigenleak.data.encoding import encode_raw_table
+from eigenleak.data.labels import label_values
+from eigenleak.data.raw import as_array
+from eigenleak.data.records import check_size, fingerprint, name_subgroups, number_people
+from eigenleak.data.submitted import Submitted
+from eigenleak.errors import InputError
+
+_SUMMARY_WIDTH = 256
+"""Text and wide sparse rows are summed into this many columns, for the checks of the split."""
+
+
+@dataclass(frozen=True)
+class InMemory:
+    """Each of the last three is a pair for the training and the test rows, or else what the field says."""
+
+    X_train: Any
+    y_train: Any
+    X_test: Any
+    y_test: Any
+    group: Any = None
+    """A column of X."""
+    subgroups: Any = None
+    """Columns of X."""
+    sample_weight: Any = None
+    """The training rows' weights, where they follow from the class."""
+
+
+def _joined_tables(train: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
+    if odd := set(train.columns) ^ set(test.columns):
+        raise InputError(f"X_train and X_test differ in their columns: only one has {min(map(str, odd))!r}.")
+    both = pd.concat([train, test if test.columns.equals(train.columns) else test[train.columns]])
+    for name in train.select_dtypes("category"):  # pandas makes text of categories that differ between the two
+        known = train[name].cat.categories
+        more = pd.Index(both[name].dropna().unique().tolist()).difference(known)
+        both[name] = pd.Categorical(both[name], known.append(more) if len(more) else known, train[name].cat.ordered)
+    return both
+
+
+def _joined(train: Any, test: Any, name: str) -> Any:
+    """The training rows and then the test rows, in the form in which they came."""
+    if type(train) is not type(test):
+        raise InputError(
+            f"{name}_train is a {type(train).__name__}, but {name}_test a {type(test).__name__}. Give both alike."
+        )
+    if isinstance(train, pd.DataFrame):
+        return _joined_tables(train, test)
+    if isinstance(train, pd.Series):
+        return pd.concat([train, test])
+    if isinstance(train, list | tuple):
+        return [*train, *test]
+    if not hasattr(train, "shape") or not train.shape:
+        raise InputError(f"{name}_train is a {type(train).__name__}. Give a DataFrame, an array, a tensor or a list.")
+    if train.shape[1:] != test.shape[1:]:
+        raise InputError(
+            f"{name}_train has rows of shape {list(train.shape[1:])}, but {name}_test {list(test.shape[1:])}."
+        )
+    if sparse.issparse(train):
+        return sparse.vstack([train, test], format="csr")
+    if hasattr(train, "detach"):
+        import torch
+
+        return torch.cat([train, test]).detach()
+    return np.concatenate([train, test])
+
+
+def _length(records: Any) -> int:
+    return records.shape[0] if hasattr(records, "shape") else len(records)
+
+
+def _summed_columns(matrix: Any) -> np.ndarray:
+    columns = np.arange(matrix.shape[1])
+    folding = sparse.csr_matrix((np.ones(len(columns)), (columns, columns % _SUMMARY_WIDTH)))
+    return (matrix @ folding).toarray().astype(np.float32)
+
+
+def _as_numbers(raw: Any, name: str) -> np.ndarray:
+    """float32 [records, inputs], for the checks of the split alone. No model is given these."""
+    if sparse.issparse(raw):
+        return _summed_columns(raw)
+    if not isinstance(raw, pd.DataFrame):
+        values = as_array(raw)
+        if values.ndim == 1 and isinstance(values[0], str):
+            from sklearn.feature_extraction.text import HashingVectorizer
+
+            return HashingVectorizer(n_features=_SUMMARY_WIDTH).transform(map(str, values)).toarray().astype(np.float32)
+        values = values.reshape(len(values), -1)
+        check_size(name, *values.shape)
+        if values.dtype.kind in "fiub":
+            return np.nan_to_num(values.astype(np.float32))
+        raw = pd.DataFrame(values).infer_objects()
+    return encode_raw_table(raw, len(raw), name)
+
+
+def flat_labels(labels: Any) -> pd.Series:
+    values = as_array(labels)
+    if values.ndim > 2 or values.shape[1:] not in ((), (1,)):
+        raise InputError(f"y has the shape {list(values.shape)}. An audit needs one label, or one value, a record.")
+    return pd.Series(values.ravel(), name="y")
+
+
+def _class_numbers(labels: pd.Series, classes: Sequence[Any]) -> np.ndarray:
+    numbers = labels.map({label: number for number, label in enumerate(classes)})
+    if numbers.isna().any():
+        raise InputError(
+            f"{numbers.isna().sum():,} labels are missing, or are none of the model's {len(classes)} classes. Give y "
+            "as the model was given it."
+        )
+    return numbers.to_numpy(np.int64)
+
+
+def _is_pair(value: Any) -> bool:
+    return isinstance(value, tuple | list) and len(value) == 2 and all(np.ndim(side) > 0 for side in value)
+
+
+def _columns(given: Any, raw: Any, sizes: tuple[int, int], setting: str) -> pd.DataFrame:
+    """Columns of X by name, or a pair of columns from elsewhere."""
+    if _is_pair(given):
+        if tuple(map(len, given)) != sizes:
+            raise InputError(
+                f"`{setting}` needs {sizes[0]:,} values for the training rows, and {sizes[1]:,} for the test."
+            )
+        sides = [pd.DataFrame(side if hasattr(side, "iloc") else as_array(side)) for side in given]
+        return pd.concat(sides, ignore_index=True).rename(columns={0: setting})
+    names = [given] if isinstance(given, str) else list(given)
+    if not isinstance(raw, pd.DataFrame) or not set(names) <= set(raw.columns):
+        raise InputError(f"`{setting}` must name columns of X, or be a pair: the training rows' values and the test's.")
+    return raw[names].reset_index(drop=True)
+
+
+def _weights(given: Any, labels: np.ndarray, sizes: tuple[int, int]) -> np.ndarray:
+    """Shadows train on test rows too, so those need weights."""
+    if _is_pair(given):
+        weights = _columns(given, None, sizes, "sample_weight").iloc[:, 0].to_numpy(np.float64)
+    else:
+        if len(given) != sizes[0]:
+            raise InputError(f"`sample_weight` has {len(given):,} values for {sizes[0]:,} training rows.")
+        by_class = pd.Series(as_array(given), dtype=float).groupby(labels[: sizes[0]])
+        if labels.dtype.kind == "f" or (by_class.nunique() > 1).any():
+            raise InputError(
+                "Shadows train on test rows too. Give `sample_weight` as a pair: the training rows' weights, and "
+                "those that the test rows would have had."
+            )
+        weights = pd.Series(labels).map(by_class.first()).fillna(1).to_numpy()
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("`sample_weight` must hold numbers of 0 or more.")
+    return weights
+
+
+def read_in_memory(given: InMemory, classes: Sequence[Any], name: str) -> Submitted:
+    """`classes` lists the labels in the order of the model's outputs, and is empty for regression."""
+    raw = _joined(given.X_train, given.X_test, "X")
+    sides = flat_labels(given.y_train), flat_labels(given.y_test)
+    sizes = _length(given.X_train), _length(given.X_test)
+    for side, rows, found in zip(("train", "test"), sizes, sides, strict=True):
+        if rows != len(found) or rows < 2:
+            raise InputError(
+                f"X_{side} has {rows:,} rows and y_{side} {len(found):,}. Both need the same, and 2 or more."
+            )
+    column = pd.concat(sides, ignore_index=True)
+    labels = _class_numbers(column, classes) if classes else label_values(column)
+    features = _as_numbers(raw, name)
+    person = None if given.group is None else _columns(given.group, raw, sizes, "group").iloc[:, 0]
+    subgroups = pd.DataFrame() if given.subgroups is None else _columns(given.subgroups, raw, sizes, "subgroups")
+    alike = type(given.y_train) is type(given.y_test)
+    dataset = Dataset(
+        name,
+        features,
+        labels,
+        sizes[0],
+        tuple(map(str, classes)),
+        fingerprint(features, labels),
+        "Python objects",
+        people=number_people(person),
+        raw=raw,
+        raw_labels=_joined(given.y_train, given.y_test, "y") if alike else column.to_numpy(),
+        weights=None if given.sample_weight is None else _weights(given.sample_weight, labels, sizes),
+        subgroups=name_subgroups(subgroups),
+    )
+    doubts = membership_doubts(raw, people=dataset.people, in_test=np.arange(len(labels)) >= sizes[0])
+    return Submitted(dataset, np.append(*map(np.arange, sizes)), None, doubts)
