@@ -41,6 +41,7 @@ class TableSettings(Section):
     separator: Annotated[Literal[",", ";", "|", "tab", "space"] | None, BeforeValidator(_separator_name)] = None
     quotes: bool | None = None
     sheet: str | None = None
+    value_labels: bool = True
     task: Annotated[TaskName, BeforeValidator(lower_case)] = "classification"
     subgroups: Names = ()
 

@@ -1,9 +1,11 @@
 """Read a YAML file into a model, and report all of its problems at once."""
 
 import difflib
+import itertools
 import re
 import reprlib
 import typing
+import unicodedata
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -14,9 +16,12 @@ import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo
 from pydantic_core import ErrorDetails
 
+from eigenleak.config.kinds import kind_of, not_settings, wrong_settings
 from eigenleak.errors import InputError
 
 MAX_FILE_BYTES = 1 << 20
+_MAX_ALIASED = 100_000
+_MOST_PROBLEMS, _MOST_OF_ONE_KEY, _LONGEST_LINE = 20, 4, 600
 Source = str | PathLike[str] | Mapping[str, Any]
 """A YAML file, or what one would hold."""
 S = TypeVar("S", bound="Section")
@@ -46,18 +51,58 @@ class Section(BaseModel):
     )
 
 
-def _read_yaml(file: Path) -> Any:
+def _expanded_size(node: yaml.Node, known: dict[int, int]) -> int:
+    """About how many characters the node would take with every alias written out."""
+    if isinstance(node, yaml.ScalarNode):
+        return len(node.value) + 1
+    if id(node) not in known:
+        parts = [part for pair in node.value for part in pair] if isinstance(node, yaml.MappingNode) else node.value
+        known[id(node)] = 1 + sum(_expanded_size(part, known) for part in parts)
+    return known[id(node)]
+
+
+def _parse(content: bytes, file: Path) -> Any:
+    loader = _TextLoader(content)
+    if (root := loader.get_single_node()) is None:
+        return None
+    if _expanded_size(root, {}) > len(content) + _MAX_ALIASED:
+        raise InputError(f"{file} is past the limit of {_MAX_ALIASED:,} characters that its aliases (*name) may add.")
+    return loader.construct_document(root)
+
+
+def _odd_space(file: Path) -> str:
+    """A sentence on the first space that looks like any other and is none to YAML, or nothing."""
+    text = file.read_bytes().decode(errors="replace")
+    if not (found := re.search("[\u00a0\u2000-\u200b\u202f\u3000]", text)):
+        return ""
+    line, name = text.count("\n", 0, found.start()) + 1, unicodedata.name(found[0]).lower()
+    return f" Line {line} of {file.name} has a {name}, as text from a web page or Word may: type a plain space there."
+
+
+def _read_yaml(file: Path, kind: str | None = None) -> Any:
+    """`kind` is the kind of settings that the file should hold."""
     try:
-        if file.stat().st_size > MAX_FILE_BYTES:
+        size = file.stat().st_size
+        if refusal := not_settings(file, kind):
+            raise InputError(refusal)
+        if size > MAX_FILE_BYTES:
             raise InputError(f"{file} is past the limit of 1 MB for a settings file. Is it the right file?")
-        with file.open("rb") as stream:
-            return yaml.load(stream, _TextLoader)
+        content = file.read_bytes()
+        if bytes(4) in content:
+            raise InputError(f"{file} is not text. Name a settings file (YAML): `eigenleak init` writes some.")
+        return _parse(content, file)
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from error
     except yaml.reader.ReaderError as error:
+        if error.encoding == "unicode":
+            raise InputError(f"{file} holds the control character {error.character:#04x}. Remove it.") from error
         raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
-    except (yaml.YAMLError, TypeError) as error:
-        raise InputError(f"{file} is not valid YAML: {' '.join(str(error).split())}") from error
+    except yaml.MarkedYAMLError as error:
+        marks = [(error.context, error.context_mark), (error.problem, error.problem_mark)]
+        found = ", ".join(f"{text} (line {mark.line + 1})" if mark else text for text, mark in marks if text)
+        raise InputError(f"{file} is not valid YAML: {_short(found)}.{_odd_space(file)}") from error
+    except TypeError as error:
+        raise InputError(f"{file} is not valid YAML: `<<` must merge one section.") from error
     except RecursionError as error:
         raise InputError(f"{file} is nested too deeply to be a settings file.") from error
 
@@ -111,32 +156,54 @@ def _sections(model: type[BaseModel], path: tuple[str, ...] = ()) -> dict[tuple[
     return found
 
 
+def _key_path(error: ErrorDetails) -> tuple[str, ...]:
+    return tuple(part for part in error["loc"] if isinstance(part, str))
+
+
 def _problem(model: type[BaseModel], error: ErrorDetails) -> str:
-    path = tuple(part for part in error["loc"] if isinstance(part, str))
+    path = _key_path(error)
     where, message = ".".join(path) or "the file", error["msg"].removeprefix("Value error, ")
     if error["type"] == "extra_forbidden":
         sections = _sections(model)
         if homes := [".".join(home) or "the top level" for home, keys in sections.items() if path[-1] in keys]:
             return f"{where}: this key belongs under {' or '.join(homes)}"
-        (nearest,) = difflib.get_close_matches(path[-1], sections[path[:-1]], 1, 0)
-        return f"{where}: unknown key. The nearest is `{nearest}`"
+        nearest = difflib.get_close_matches(path[-1][:_LONGEST_LINE], sections.get(path[:-1], []), 1, 0)
+        return f"{where}: unknown key" + (f". The nearest is `{nearest[0]}`" if nearest else "")
     if error["type"] == "missing":
         return f"{where}: this key is required"
+    if error["type"] == "too_short":
+        return f"{where}: give at least {error['ctx']['min_length']}, not {error['ctx']['actual_length']}"
     if error["type"] == "model_type":
         return f"{where}: expected `key: value` lines"
     shown = f" is {reprlib.repr(error['input'])}" if isinstance(error["input"], str | int | float | list) else ""
     return f"{where}{shown}: {message[0].lower()}{message[1:]}"
 
 
+def _short(text: str) -> str:
+    return text if len(text) <= _LONGEST_LINE else f"{text[: _LONGEST_LINE // 2]} ... {text[-_LONGEST_LINE // 2 :]}"
+
+
+def _problems(model: type[BaseModel], errors: list[ErrorDetails]) -> list[str]:
+    """A line each, up to a few for one key and a screenful in all, and then a count of the rest."""
+    # A list whose items were refused is also called too short, which it is not.
+    with_bad_items = {error["loc"][:depth] for error in errors for depth in range(len(error["loc"]))}
+    errors = [error for error in errors if error["type"] != "too_short" or error["loc"] not in with_bad_items]
+    shown: list[ErrorDetails] = []
+    for _, of_one_key in itertools.groupby(errors, _key_path):
+        shown += itertools.islice(of_one_key, _MOST_OF_ONE_KEY)
+    shown = shown[:_MOST_PROBLEMS]
+    lines = list(dict.fromkeys(_short(_problem(model, error)) for error in shown))
+    return lines if len(shown) == len(errors) else [*lines, f"and {len(errors) - len(shown):,} more problems"]
+
+
 def load(source: Source, model: type[S]) -> S:
+    """Read a file, or a mapping in its place. Paths in a file start at its folder."""
+    file, kind = None if isinstance(source, Mapping) else Path(source), kind_of(model.model_fields)
+    content = dict(source) if isinstance(source, Mapping) else _read_yaml(Path(source), kind)
     try:
-        if isinstance(source, Mapping):
-            return model.model_validate(dict(source))
-        return model.model_validate(_read_yaml(Path(source)), context=Path(source).parent)
+        return model.model_validate(content, context=file.parent if file else None)
     except ValidationError as error:
-        problems = dict.fromkeys(
-            _problem(model, each) for each in error.errors() if each["type"] != "too_short" or not len(each["input"])
-        )
-        raise InputError(
-            "\n  ".join([f"{'The settings' if isinstance(source, Mapping) else source} cannot be used:", *problems])
-        ) from None
+        if file and (refusal := wrong_settings(file, content, kind)):
+            raise InputError(refusal) from None
+        heading = f"{file} cannot be used:{_odd_space(file)}" if file else "The settings cannot be used:"
+        raise InputError("\n  ".join([heading, *_problems(model, error.errors(include_url=False))])) from None

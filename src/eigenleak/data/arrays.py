@@ -1,16 +1,19 @@
 """NumPy arrays, and their files, which are read without pickle."""
 
+import math
 import zipfile
+import zlib
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.lib import format as npy
 
-from eigenleak.data.formats import MAX_FILE_BYTES
 from eigenleak.data.labels import encode_labels
 from eigenleak.data.options import TableOptions
 from eigenleak.data.records import Records, check_size, name_subgroups, number_people
+from eigenleak.data.unpacking import check_archive, check_unpacked
 from eigenleak.errors import InputError
 
 Arrays = Path | np.ndarray
@@ -21,20 +24,48 @@ def is_array_file(path: Path) -> bool:
     return path.suffix.lower() in (".npy", ".npz")
 
 
+def _claimed_bytes(stream: IO[bytes]) -> int:
+    """What an array's header says that it holds. NumPy sets that much memory aside before it reads any."""
+    if stream.read(len(npy.MAGIC_PREFIX)) != npy.MAGIC_PREFIX:
+        raise ValueError("not an array")
+    read_header = npy.read_array_header_1_0 if stream.read(2)[:1] == b"\1" else npy.read_array_header_2_0
+    shape, _, dtype = read_header(stream)
+    return math.prod(shape) * dtype.itemsize
+
+
+def _check_sizes(path: Path) -> None:
+    with path.open("rb") as stream:
+        if stream.read(2) != b"PK":
+            stream.seek(0)
+            claimed = _claimed_bytes(stream)
+            check_unpacked(claimed, claimed)
+            return
+        with zipfile.ZipFile(stream) as archive:
+            check_archive(archive)
+            for entry in (entry for entry in archive.infolist() if entry.filename.endswith(".npy")):
+                with archive.open(entry) as array:
+                    claimed = _claimed_bytes(array)
+                check_unpacked(claimed, claimed)
+                if claimed > entry.file_size:
+                    raise ValueError("cut short")
+
+
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
     """By lower-case name. The one array of a .npy file has an empty name."""
     try:
+        _check_sizes(path)
         content = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(content, np.ndarray):
-            size, arrays = content.nbytes, {"": content}
-        else:
-            size, arrays = sum(entry.file_size for entry in content.zip.infolist()), content
-        if size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is past the limit of {MAX_FILE_BYTES >> 30} GB for arrays.")
-        return {name.lower(): np.array(arrays[name]) for name in arrays}
+            return {"": np.array(content)}
+        with content:
+            return {name.lower(): np.asarray(content[name]) for name in content}
+    except InputError as error:
+        raise InputError(f"Cannot read {path}: {error}") from error
+    except MemoryError as error:
+        raise InputError(f"{path} is past the limit of this machine's memory. Bring fewer records.") from error
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
             f"{path} is damaged, or holds Python objects. Save arrays of numbers or text with NumPy."
         ) from error

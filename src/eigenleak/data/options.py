@@ -33,6 +33,8 @@ class TableOptions:
     quotes: bool | None = None
     """Whether `"` encloses cells. None takes it that it does, and refuses a file in which that would swallow rows."""
     sheet: str | None = None
+    value_labels: bool = True
+    """Whether the codes of a Stata or SPSS file are replaced by their labels."""
 
 
 @dataclass(frozen=True)

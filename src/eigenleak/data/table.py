@@ -22,7 +22,9 @@ from eigenleak.data.records import Records, check_size, name_subgroups, number_p
 from eigenleak.data.stray_rows import check_stray_rows
 from eigenleak.errors import InputError
 
-_DAMAGED = (OSError, EOFError, ValueError, csv.Error, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
+# SyntaxError is a workbook's broken XML, and NotImplementedError a zip's unknown method of compression.
+_DAMAGED = (OSError, EOFError, ValueError, SyntaxError, NotImplementedError, csv.Error)
+_BADLY_PACKED = (lzma.LZMAError, zlib.error, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def reading(shown: str, options: TableOptions) -> Iterator[None]:
         ) from error
     except MemoryError as error:
         raise InputError(f"{shown} is past the limit of this machine's memory. Bring fewer rows or columns.") from error
-    except (InputError, *_DAMAGED) as error:
+    except (InputError, *_DAMAGED, *_BADLY_PACKED) as error:
         raise InputError(f"Cannot read {shown}: {getattr(error, 'strerror', None) or str(error).strip()}") from error
 
 

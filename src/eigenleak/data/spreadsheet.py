@@ -1,0 +1,80 @@
+"""A sheet of an Excel workbook as comma-separated text, in which titles and headers are found as in any other."""
+
+import csv
+import io
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from typing import IO, Any
+
+from eigenleak.data.delimited import Cells
+from eigenleak.data.layout import same_name
+from eigenleak.data.unpacking import check_archive
+from eigenleak.errors import InputError
+
+MAX_CELLS = 50_000_000
+"""Filled rows times the widest row's cells."""
+_ERRORS = {"#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A"}
+_NAMED_SHEETS = 10
+
+
+def _cell_text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    text = "" if value is None else str(value)
+    return "" if text in _ERRORS or text.isspace() else text
+
+
+def _as_text(values: Iterable[tuple[Any, ...]]) -> io.StringIO:
+    """A stray space far from the table leaves a long row of blanks, which must not widen the others."""
+    rows, width, seen = [], 0, 0
+    for row in values:
+        cells = [_cell_text(value) for value in row]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            rows.append(cells)
+        width, seen = max(width, len(cells)), seen + len(row)
+        if max(width * len(rows), seen) > MAX_CELLS:
+            raise InputError(
+                f"it is past the limit of {MAX_CELLS:,} cells for a sheet. Clear any stray cells far to the right of "
+                "the table, or save the table as CSV."
+            )
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(cells + [""] * (width - len(cells)) for cells in rows)
+    return text
+
+
+def _sheet_position(names: list[str], wanted: str | None, listed: str) -> int:
+    if wanted is None:
+        return 0
+    if found := [at for at, name in enumerate(names) if same_name(name, wanted)]:
+        return found[0]
+    if wanted.isdecimal() and int(wanted) < len(names):
+        return int(wanted)
+    raise InputError(f"`sheet`: it has no sheet {wanted!r}, only {listed}.")
+
+
+def read_sheet(stream: IO[bytes], wanted: str | None, parse: Callable[[IO[str]], Cells]) -> Cells:
+    """`wanted` is a sheet's name or its position from 0. By default it is the first."""
+    from openpyxl import load_workbook
+
+    with zipfile.ZipFile(stream) as archive:
+        check_archive(archive)
+        if "[Content_Types].xml" not in archive.namelist():
+            raise InputError("it is an archive, but not an Excel workbook. Save it again as .xlsx or as CSV.")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # of styles and extensions, which don't matter here
+        with closing(load_workbook(stream, read_only=True, data_only=True, keep_links=False)) as book:
+            names = [sheet.title for sheet in book.worksheets]
+            listed = ", ".join(map(repr, names[:_NAMED_SHEETS]))
+            sheet = book.worksheets[_sheet_position(names, wanted, listed)]
+            sheet.reset_dimensions()  # otherwise every row is as wide as the sheet claims to be
+            text = _as_text(sheet.iter_rows(values_only=True))
+    try:
+        return parse(text)
+    except InputError as error:
+        if wanted is None and len(names) > 1:
+            raise InputError(f"{error} That is the first of the sheets {listed}: set `sheet` to another.") from error
+        raise

@@ -1,0 +1,75 @@
+"""The files of Stata, SPSS and SAS, through ReadStat. Values that a file declares missing become NaN."""
+
+import logging
+import os
+from collections.abc import Mapping
+from typing import IO, Any
+
+import pandas as pd
+
+from eigenleak.data.cells import as_text, is_declared_missing
+from eigenleak.data.layout import find_column
+from eigenleak.data.options import TableOptions
+from eigenleak.data.unpacking import check_values
+from eigenleak.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+READERS = {
+    ".dta": ("Stata", "read_dta"),
+    ".sav": ("SPSS", "read_sav"),
+    ".zsav": ("SPSS", "read_sav"),
+    ".por": ("SPSS", "read_por"),
+    ".sas7bdat": ("SAS", "read_sas7bdat"),
+    ".xpt": ("SAS", "read_xport"),
+}
+"""By suffix: the program, and pyreadstat's function."""
+_TRANSPORT_RECORD = 80
+"""Bytes."""
+
+
+def _labelled(codes: pd.Series, labels: Mapping[Any, str], options: TableOptions, are_classes: bool) -> pd.Series:
+    """Codes become their labels if all have one. A quantity with a few labelled values stays a quantity."""
+    named = codes.map(labels)
+    absent = is_declared_missing(as_text(codes), options.missing) | is_declared_missing(as_text(named), options.missing)
+    codes, named = codes.mask(absent), named.mask(absent)
+    if named.count() == codes.count():
+        return named
+    if are_classes:
+        return named.where(named.notna(), as_text(codes).str.removesuffix(".0").where(codes.notna()))
+    if named.count():
+        logger.warning(
+            "%r has labels for only some of its values, so it is read as it is stored. If those stand for a missing "
+            "answer, list the labels under `missing`.",
+            codes.name,
+        )
+    return codes
+
+
+def read_statistical(stream: IO[bytes], suffix: str, options: TableOptions) -> pd.DataFrame:
+    import pyreadstat
+
+    program, function = READERS[suffix]
+    # Most of these files state their encoding.
+    encoding = {} if options.encoding == "utf-8-sig" or suffix == ".por" else {"encoding": options.encoding}
+
+    def read(**settings: bool) -> tuple[pd.DataFrame, Any]:
+        stream.seek(0)
+        try:
+            return getattr(pyreadstat, function)(stream, **settings, **encoding)
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
+            remedy = "Set `encoding`, such as cp1252." if "encoding" in str(error) else "Copy or save it again."
+            raise InputError(f"it is not a whole {program} file ({error}). {remedy}") from error
+
+    if suffix == ".xpt" and stream.seek(0, os.SEEK_END) % _TRANSPORT_RECORD:  # it states no count of rows
+        raise InputError("it is not a whole SAS file: it ends inside a record. Copy or save it again.")
+    _, described = read(metadataonly=True)
+    check_values(described.number_rows or 0, described.number_columns)
+    table, described = read()
+    table = table.mask(table == "")
+    if options.value_labels:
+        label = table.columns[find_column(list(table.columns), options.label, "label")]
+        for name, labels in described.variable_value_labels.items():
+            if name != label or options.task == "classification":
+                table[name] = _labelled(table[name], labels, options, are_classes=name == label)
+    return table
