@@ -24,18 +24,23 @@ services:
       interval: 2s
       retries: 30
 
+  # An SSH tunnel may arrive under any port, which is part of the host that MLflow checks.
   mlflow:
     <<: *eigenleak
     command: >-
       mlflow server --host 0.0.0.0 --port 5000 --workers 1
       --backend-store-uri postgresql+psycopg2://eigenleak@postgres:5432/mlflow
       --artifacts-destination /artefacts
-      --allowed-hosts mlflow:5000,localhost:5000,127.0.0.1:5000
+      --allowed-hosts mlflow,mlflow:*,localhost,localhost:*,127.0.0.1,127.0.0.1:*
     environment:
       PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password for the database}
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
     ports: ["127.0.0.1:5000:5000"]
     volumes: [artefacts:/artefacts]
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:5000/health')"]
+      interval: 5s
+      retries: 30
     depends_on:
       postgres: {condition: service_healthy}
 
