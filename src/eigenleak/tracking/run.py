@@ -91,7 +91,7 @@ class StoredRun:
     @uninterrupted()
     def losses(self) -> list[float]:
         """The mean training loss of each epoch."""
-        points = self._client.get_metric_history(self.id, LOSS_CURVE)
+        points = self._writer.client.get_metric_history(self.id, LOSS_CURVE)
         return [point.value for point in sorted(points, key=lambda point: point.step)]
 
     @uninterrupted()
