@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from eigenleak.analysis.claims import claim_table, verdict
+from eigenleak.analysis.paper.claims import claim_table, verdict
 
 
 @pytest.fixture

@@ -7,8 +7,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from eigenleak.analysis.groups import split_groups, tidy
-from eigenleak.analysis.held_out import architecture_table, dataset_tables
-from eigenleak.analysis.predictors import CONSTANT, PREDICTORS, Predictor, architecture_splits, predict_held_out
+from eigenleak.analysis.prediction.held_out import architecture_table, dataset_tables
+from eigenleak.analysis.prediction.predictors import (
+    CONSTANT,
+    PREDICTORS,
+    Predictor,
+    architecture_splits,
+    predict_held_out,
+)
 
 SPECTRAL = "all spectral metrics"
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from eigenleak.analysis.classifiers import classifier_table, roc_auc
-from eigenleak.analysis.correlations import correlation_table, holm
-from eigenleak.analysis.regressions import regression_table
+from eigenleak.analysis.paper.classifiers import classifier_table, roc_auc
+from eigenleak.analysis.paper.correlations import correlation_table, holm
+from eigenleak.analysis.paper.regressions import regression_table
 
 GAP, NORM, RANK, TPR = "generalisation_gap", "ww_log_alpha_norm", "ww_stable_rank", "lira_tpr_at_fpr_0.001"
 

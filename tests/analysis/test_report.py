@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from eigenleak.analysis.prediction.predictors import FROM_SPECTRA
 from eigenleak.analysis.report import write_report
 from eigenleak.errors import InputError
+from eigenleak.reports.formats import percent
 
 HOSTILE = '=SUM(A1) <script>"x"</script> ../$\\frac$ 漢'
 
@@ -78,7 +80,7 @@ def test_the_page_opens_with_findings_and_what_weakens_them(written):
     assert "taken at zero false positives" in opening
     assert "the findings lead with FPR 0.01" in opening
     assert opening.index("mean robust TPR@0.01") < opening.index("mean robust AUC")
-    assert "Chance is 0.011" in opening  # (9 + 1) / (900 + 1)
+    assert "Chance is 1.1%" in opening  # (9 + 1) / (900 + 1)
     assert "With 2 shadows, the robust TPR@0.01 is 0.76" in opening  # Planted as (2 / 4) ** 0.4.
     assert "still rising" in opening
     assert "AUC rises with stable rank" in opening
@@ -100,6 +102,44 @@ def test_a_bare_table_gives_reasons_and_replaces_the_earlier_report(written, tmp
     assert "lost has no usable model" in text
     assert "not estimable: no values of" in text
     assert not re.search(r"\b(nan|None|inf)\b", text)
+
+
+def test_the_headline_and_the_table_give_the_leakiest_configuration(written):
+    runs, files = written
+    targets = runs[runs["role"] == "target"]
+    top = targets.loc[targets["cohort_robust_tpr_at_fpr_0.01"].idxmax()]
+    share = percent(top["cohort_robust_tpr_at_fpr_0.01"])
+    opening = Page(files[0]).text.split("The words used below")[0]
+    assert f"From the leakiest configuration, {top['model']}, lr {top['learning_rate']:g}" in opening
+    assert f"an attacker picks out {share} of the training records" in opening
+    assert re.search(rf"1\. {top['model']}[^%]* {share} \[", opening)
+
+
+def test_the_findings_give_the_best_fit_on_spectra_beside_the_linear_one_and_how_few_were_held_out(written):
+    _, files = written
+    table = pd.read_csv(files[0].parent / "held_out_architectures.csv").query("outcome == 'robust_auc'")
+    skill = table.set_index("predictor")["skill"]
+    best = skill[[predictor.name for predictor in FROM_SPECTRA]].idxmax()
+    opening = Page(files[0]).text.split(": tables and figures")[0]
+    assert best != "all spectral metrics"
+    assert f"skill {skill['all spectral metrics']:.2f}" in opening
+    assert re.search(rf'is "{best}"\. It is [^:]*: skill {skill[best]:.2f}', opening)
+    assert "Only 3 architectures were held out" in opening
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_regression_forests_get_leakage_against_r_squared_and_the_reason_for_the_rest(make_runs, tmp_path):
+    runs = make_runs().rename(columns={"train_accuracy": "train_r2", "test_accuracy": "test_r2"})
+    runs = runs.drop(columns=runs.filter(regex="ww_|_layer_|learning_rate|weight_decay|epochs|parameters").columns)
+    leaves = runs["cohort"].str[-2:].astype(int) + 1
+    files = write_report(runs.assign(model="Forest", **{"params.min_samples_leaf": leaves.astype(str)}), tmp_path)
+    text, table = Page(files[0]).text, pd.read_csv(tmp_path / "tradeoff.csv").set_index("configuration")
+    assert table["utility"]["Forest, min_samples_leaf 2"] == pytest.approx(runs["test_r2"][leaves == 2].mean())
+    assert "Within 0.01 of the best test R²" in text
+    assert "not estimable: the models have no spectra" in text
+    assert "Missing is not low" not in text
+    assert not re.search(r"\b(nan|None|inf)\b", text)
+    assert any(file.name.endswith("_tradeoff.png") for file in files)
 
 
 def test_an_unknown_attack_is_refused_before_anything_is_written(make_runs, tmp_path):

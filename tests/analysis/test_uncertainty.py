@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.regression.linear_model import OLS
 
-from eigenleak.analysis.associations import CONTROLS, association_table, partial_table
 from eigenleak.analysis.leakage import attack_table, configuration_table, growth_table
 from eigenleak.analysis.metrics import chance_level
-from eigenleak.analysis.repeatability import repeatability_table
+from eigenleak.analysis.prediction.associations import CONTROLS, association_table, partial_table
+from eigenleak.analysis.prediction.repeatability import repeatability_table
 from eigenleak.analysis.resampling import blank, estimate, mean, spearman
 
 RANK = "ww_stable_rank"

@@ -25,7 +25,9 @@ def caveats(group: Group, scorings: list[str]) -> list[Caveat]:
         found.append(Caveat(f"{crosscheck_summary(targets)} Treat those targets' figures as unconfirmed.", True))
     for doubt in sorted(set(models["doubt"]) - {""}):
         found.append(Caveat(f"A person's exposure may be far higher than these figures show: {doubt}.", True))
-    needed = [*SPECTRAL, *(f"{attack}_{figure}" for attack in scorings for figure in FIGURES)]
+    needed = [f"{attack}_{figure}" for attack in scorings for figure in FIGURES]
+    if group.has_spectra:
+        needed = [*SPECTRAL, *needed]
     if gaps := [f"{label(name)} ({lost})" for name in needed if (lost := column(models, name).isna().sum())]:
         text = f"Of {len(models):,} models, some have no value for {', '.join(gaps)}."
         found.append(
@@ -65,7 +67,8 @@ def caveats(group: Group, scorings: list[str]) -> list[Caveat]:
             Caveat("Seeds of one configuration count as separate ones, so intervals and p-values are too small.")
         )
     if repeats := group.means["cohort"].duplicated().sum():
-        found.append(Caveat(f"{repeats} cohorts repeat another's models, so intervals and p-values are too small."))
+        subject = "1 cohort repeats" if repeats == 1 else f"{repeats} cohorts repeat"
+        found.append(Caveat(f"{subject} another's models, so intervals and p-values are too small."))
     return found
 
 

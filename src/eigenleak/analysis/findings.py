@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 
 import pandas as pd
 
-from eigenleak.analysis.classifiers import MAIN_THRESHOLD
 from eigenleak.analysis.leakage import GROWTH_ATTACK
 from eigenleak.analysis.metrics import (
     AUC,
@@ -17,10 +16,12 @@ from eigenleak.analysis.metrics import (
     label,
     regressand,
 )
-from eigenleak.analysis.predictors import ALL_SPECTRAL, BASELINES
-from eigenleak.reports.formats import known, number, p_value, rate
+from eigenleak.analysis.paper.classifiers import MAIN_THRESHOLD
+from eigenleak.analysis.prediction.predictors import ALL_SPECTRAL, BASELINES, FROM_SPECTRA
+from eigenleak.reports.formats import known, number, p_value, percent, rate
 
 Tables = Mapping[str, pd.DataFrame]
+_MANY_ARCHITECTURES = 8
 
 
 def leakage_findings(tables: Tables, attack: str, tpr: str) -> list[str]:
@@ -32,13 +33,15 @@ def leakage_findings(tables: Tables, attack: str, tpr: str) -> list[str]:
     ]
 
 
-def prediction_findings(tables: Tables, attack: str, tpr: str) -> list[str]:
+def prediction_findings(tables: Tables, attack: str, tpr: str, architectures: int) -> list[str]:
     """Whether the spectra tell more than size and recipe do, and whether that holds on unseen models."""
     sentences = [_partials(tables["partial_correlations"])]
     for unseen in ("architectures", "datasets"):
         if (table := tables.get(f"held_out_{unseen}")) is not None:
             both = (_held_out(table, regressand(attack, figure), unseen) for figure in (tpr, AUC))
             sentences += list(dict.fromkeys(both))
+            if unseen == "architectures" and table["skill"].notna().any():
+                sentences.append(_how_few(architectures))
     return sentences
 
 
@@ -91,16 +94,16 @@ def _range(table: pd.DataFrame, attack: str, figure: str) -> str:
     rows = table[(table["attack"] == attack) & (table["figure"] == figure)].dropna(subset="mean")
     if rows.empty:
         return f"The {attack} {label(figure)} was not measured, so nothing is known about it."
-    top = rows.loc[rows["mean"].idxmax()]
-    extent = f"runs from {rate(rows['mean'].min())} up to" if len(rows) > 1 else "is"
+    top, show = rows.loc[rows["mean"].idxmax()], rate if figure == AUC else percent
+    extent = f"runs from {show(rows['mean'].min())} up to" if len(rows) > 1 else "is"
     sentence = (
-        f"A cohort's mean {attack} {label(figure)} {extent} {_interval(top, 'mean', rate)} ({top['configuration']})."
+        f"A cohort's mean {attack} {label(figure)} {extent} {_interval(top, 'mean', show)} ({top['configuration']})."
     )
     bounded = rows.dropna(subset=["mean_low", "chance"])
     if bounded.empty:
         return sentence
     above = (bounded["mean_low"] > bounded["chance"]).sum()
-    chance = rate(rows["chance"].mean())
+    chance = show(rows["chance"].mean())
     return f"{sentence} Chance is {chance}, and {above} of {len(bounded)} cohorts are clearly above it."
 
 
@@ -109,7 +112,7 @@ def _attacks(table: pd.DataFrame, attack: str, tpr: str) -> list[str]:
     if rows["mean"].nunique() < 2:
         return []
     best = rows["mean"].idxmax()
-    sentence = f"Of {len(rows)} attacks, {best} has the highest mean {label(tpr)}, {rate(rows['mean'][best])}."
+    sentence = f"Of {len(rows)} attacks, {best} has the highest mean {label(tpr)}, {percent(rows['mean'][best])}."
     if attack != PAPER_ATTACK and attack in rows.index and known(rows["ratio_to_lira"][attack]):
         ours, paper = rows.loc[attack], rows.loc[PAPER_ATTACK]
         sentence += (
@@ -123,14 +126,25 @@ def _attacks(table: pd.DataFrame, attack: str, tpr: str) -> list[str]:
     return [sentence]
 
 
-def _growth(table: pd.DataFrame, tpr: str) -> list[str]:
+def _with_fewer_shadows(table: pd.DataFrame, tpr: str) -> pd.Series | None:
     fewer = table[(table["figure"] == tpr) & (table["shadows"] < table["of_shadows"])].dropna(subset="share")
     if fewer.empty:
-        return []
+        return None
     # The largest count that is at most half, since 16 against 17 shadows would show no growth.
     halved = fewer[2 * fewer["shadows"] <= fewer["of_shadows"]]
-    last = (fewer if halved.empty else halved).iloc[-1]
-    if last["share_high"] < 1:
+    return (fewer if halved.empty else halved).iloc[-1]
+
+
+def still_rising(table: pd.DataFrame, tpr: str) -> bool:
+    """Whether a growth table shows that fewer shadows clearly found less."""
+    last = _with_fewer_shadows(table, tpr)
+    return last is not None and last["share_high"] < 1
+
+
+def _growth(table: pd.DataFrame, tpr: str) -> list[str]:
+    if (last := _with_fewer_shadows(table, tpr)) is None:
+        return []
+    if still_rising(table, tpr):
         reading = "It is still rising, so more shadows would probably find more."
     elif last["share_low"] >= 0.9:
         reading = "It has nearly levelled off."
@@ -154,17 +168,43 @@ def _partials(table: pd.DataFrame) -> str:
     return f"{opening}, these links remain (partial Spearman, corrected p under 0.05): {listed}."
 
 
+def best_from_spectra(table: pd.DataFrame, outcome: str) -> pd.Series | None:
+    """The row of a held-out table with the most skill among the predictors that need only the weights."""
+    names = [predictor.name for predictor in FROM_SPECTRA]
+    rows = table[(table["outcome"] == outcome) & table["predictor"].isin(names)].dropna(subset="skill")
+    return None if rows.empty else rows.loc[rows["skill"].idxmax()]
+
+
+def _against_a_constant(row: pd.Series) -> str:
+    if row["skill_low"] > 0:
+        return "better than a constant"
+    return "worse than a constant" if row["skill_high"] < 0 else "not clearly better than a constant"
+
+
 def _held_out(table: pd.DataFrame, outcome: str, unseen: str) -> str:
+    """The paper's four metrics, and beside them the best that the spectra did, so that neither hides the other."""
     rows = table[table["outcome"] == outcome].set_index("predictor")
-    spectral = rows.loc[ALL_SPECTRAL.name]
-    if not known(spectral["skill"]):
-        return f"Prediction from the spectra on held-out {unseen} is {spectral['note']}."
-    if spectral["skill_low"] > 0:
-        reading = "better than a constant"
-    else:
-        reading = "worse than a constant" if spectral["skill_high"] < 0 else "not clearly better than a constant"
+    linear, best = rows.loc[ALL_SPECTRAL.name], best_from_spectra(table, outcome)
+    if best is None or not known(linear["skill"]):
+        return f"Prediction from the spectra on held-out {unseen} is {linear['note']}."
     baselines = ", ".join(f"{each.name} {number(rows['skill'][each.name])}" for each in BASELINES.values())
+    sentence = (
+        f"On held-out {unseen}, a linear fit on the four spectral metrics predicts {label(outcome)} "
+        f"{_against_a_constant(linear)}: skill {_interval(linear, 'skill')}, against {baselines}."
+    )
+    if best["predictor"] == ALL_SPECTRAL.name:
+        return sentence
+    standing = ", and the best predictor of all," if best["skill"] >= rows["skill"].max() else ""
     return (
-        f"On held-out {unseen}, the four spectral metrics predict {label(outcome)} {reading}: "
-        f"skill {_interval(spectral, 'skill')}, against {baselines}."
+        f'{sentence} The best of the {len(FROM_SPECTRA)} fits on spectra alone{standing} is "{best["predictor"]}". It '
+        f"is {_against_a_constant(best)}: skill {_interval(best, 'skill')}."
+    )
+
+
+def _how_few(architectures: int) -> str:
+    if architectures >= _MANY_ARCHITECTURES:
+        return f"{architectures} architectures were held out. The best of several fits reads a little high."
+    return (
+        f"Only {architectures} architectures were held out, so another grid could put these predictors in another "
+        "order, and the best of several fits reads high."
     )

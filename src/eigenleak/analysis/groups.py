@@ -8,6 +8,7 @@ import pandas as pd
 
 from eigenleak.analysis import metrics
 from eigenleak.errors import InputError
+from eigenleak.training import settings
 
 _REQUIRED = ("experiment", "cohort", "role")
 _TEXT = (
@@ -20,7 +21,15 @@ SETTINGS = (
     *("parameters", "learning_rate", "weight_decay", "momentum", "epochs", "batch_size"),
     *("seed", "train_fraction", "label_noise", "dropout"),
 )
+ESTIMATOR_PARAMS = "params."
 _KEYS = ["experiment", "series", "shadows", "method_version", "origin", "fixed_precision"]
+
+
+def other_settings(table: pd.DataFrame) -> list[str]:
+    """The columns of an estimator's parameters, and of the training settings that are only told apart, as text."""
+    known = {*_TEXT, *SETTINGS}
+    names = map(str, table.columns)
+    return [name for name in names if name.startswith(ESTIMATOR_PARAMS) or name in settings.SETTINGS.keys() - known]
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,27 @@ class Group:
         numeric = self.models.select_dtypes("number").columns.drop(["unit", *SETTINGS])
         cohorts = self.models.groupby("unit")
         # Rounding keeps equal means tied when cohorts differ in size.
-        return cohorts[list(numeric)].mean().round(14).join(cohorts[[*_TEXT, *SETTINGS]].first())
+        return (
+            cohorts[list(numeric)]
+            .mean()
+            .round(14)
+            .join(cohorts[[*_TEXT, *SETTINGS, *other_settings(self.models)]].first())
+        )
+
+    @property
+    def has_spectra(self) -> bool:
+        """False for estimators, which have no weight matrices."""
+        return bool(self.models[list(metrics.SPECTRAL)].notna().any(axis=None))
+
+    @property
+    def architectures(self) -> int:
+        return int(self.models["model"].nunique())
+
+    @property
+    def utility(self) -> str:
+        """The metric that says how well the models predict."""
+        regression = self.models["test_accuracy"].isna().all() and self.models["test_r2"].notna().any()
+        return "test_r2" if regression else "test_accuracy"
 
     @property
     def figures(self) -> tuple[str, ...]:
@@ -61,8 +90,14 @@ def tidy(runs: pd.DataFrame) -> pd.DataFrame:
         raise InputError(f"The runs table has no column {', '.join(missing)}. Write one with `eigenleak runs`.")
     runs = runs.reset_index(drop=True)
     known = (*_COUNTS, *SETTINGS, *metrics.ACCURACIES, *metrics.SPECTRAL, *metrics.PER_LAYER, *metrics.LOSS_SIGNALS)
-    scores = [name for name in runs.columns if any(f"_{figure}" in str(name) for figure in metrics.FIGURES)]
-    texts = runs.reindex(columns=list(_TEXT)).astype(object).map(_as_text)
+    known += metrics.REGRESSION_SCORES
+    as_text = [*_TEXT, *other_settings(runs)]
+    scores = [
+        name
+        for name in runs.columns.difference(as_text, sort=False)
+        if any(f"_{figure}" in str(name) for figure in metrics.FIGURES)
+    ]
+    texts = runs.reindex(columns=as_text).astype(object).map(_as_text)
     numbers = runs.reindex(columns=[*known, *scores]).apply(_as_numbers)
     table = pd.concat([texts, numbers], axis=1)
 
@@ -116,11 +151,12 @@ def _labels(experiment: str, parts: list[pd.DataFrame]) -> list[str]:
         "optimizer": "{}",
         "membership": "by {}",
         **{setting: setting.replace("_", " ") + " {}" for setting in SETTINGS[1:]},
+        **{name: name.removeprefix(ESTIMATOR_PARAMS).replace("_", " ") + " {}" for name in other_settings(parts[0])},
     }
     details: list[list[str]] = [[] for _ in parts]
     for name, words in wording.items():
         values = [_as_text(part[name].iloc[0]) if part[name].nunique() == 1 else "" for part in parts]
-        is_grid_axis = name in SETTINGS and not all(values)
+        is_grid_axis = name not in _TEXT and any(part[name].nunique() > 1 for part in parts)
         if len(set(values)) > 1 and not is_grid_axis:
             for detail, value in zip(details, values, strict=True):
                 detail += [words.format(value)] if value else []
@@ -132,6 +168,7 @@ def _labels(experiment: str, parts: list[pd.DataFrame]) -> list[str]:
 
 
 def _as_text(value: object) -> str:
+    """A whole number has no decimal point, though a column with blanks is read as floats."""
     if pd.isna(value):
         return ""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

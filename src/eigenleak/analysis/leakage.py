@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from eigenleak.analysis.estimable import NOT_ESTIMABLE, NotEstimableError, Row, add_note, measured, new_row
-from eigenleak.analysis.groups import SETTINGS, Group
+from eigenleak.analysis.groups import ESTIMATOR_PARAMS, SETTINGS, Group, other_settings
 from eigenleak.analysis.metrics import AUC, FIGURES, PAPER_ATTACK, chance_level, column, label, unresolved
 from eigenleak.analysis.resampling import blank, estimate, mean, ratio_of_means
 
@@ -25,15 +25,15 @@ def configuration_table(group: Group, attacks: list[str]) -> pd.DataFrame:
     for attack in attacks:
         for figure in FIGURES:
             score = f"{attack}_{figure}"
-            members = column(group.models, score).groupby(group.models["unit"])
+            scores = column(group.models, score).groupby(group.models["unit"])
             table = pd.DataFrame({"cohort": cohorts["cohort"], "configuration": names, "attack": attack})
             table = table.assign(
                 figure=figure,
                 **{f"target{end}": column(targets, f"{score}{end}") for end in ("", "_low", "_high")},
-                mean=column(targets, f"cohort_{score}").fillna(members.mean()),
+                mean=column(targets, f"cohort_{score}").fillna(scores.mean()),
                 **{f"mean{end}": column(targets, f"cohort_{score}{end}") for end in ("_low", "_high")},
-                sd=column(targets, f"cohort_{score}_sd").fillna(members.std()),
-                models=members.count(),
+                sd=column(targets, f"cohort_{score}_sd").fillna(scores.std()),
+                models=scores.count(),
                 chance=chance_level(figure, group.models["non_members"]).groupby(group.models["unit"]).mean(),
                 note="",
             )
@@ -104,5 +104,9 @@ def _configuration_names(cohorts: pd.DataFrame) -> pd.Series:
             names = names + (f", {_SHORT.get(setting, label(setting))} " + values).fillna("")
     for text in ("precision", "init", "optimizer", "dataset"):
         if cohorts[text].nunique() > 1:
-            names = names + ", " + cohorts[text]
+            names = names + (", " + cohorts[text]).mask(cohorts[text] == "", "")
+    for setting in other_settings(cohorts):
+        if cohorts[setting].nunique() > 1:
+            words = setting.removeprefix(ESTIMATOR_PARAMS) if setting.startswith(ESTIMATOR_PARAMS) else label(setting)
+            names = names + (f", {words} " + cohorts[setting].str[:40]).mask(cohorts[setting] == "", "")
     return names

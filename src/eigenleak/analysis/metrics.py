@@ -20,6 +20,7 @@ STABLE_RANK = "ww_stable_rank"
 SPECTRAL = (ALPHA, LOG_ALPHA_NORM, "ww_log_spectral_norm", STABLE_RANK)
 PER_LAYER = tuple(f"{end}_layer_{name.removeprefix('ww_')}" for end in ("first", "last") for name in SPECTRAL)
 ACCURACIES = ("train_accuracy", "test_accuracy", GAP)
+REGRESSION_SCORES = ("train_r2", "test_r2", "train_rmse", "test_rmse")
 LOSS_SIGNALS = ("train_loss", "test_loss", "loss_gap", "loss_tail_separation", "loss_tnr")
 
 _LABELS = {
@@ -29,6 +30,7 @@ _LABELS = {
     GAP: "generalisation gap",
     LOG_ALPHA_NORM: "log alpha-norm",
     "loss_tnr": "loss TNR",
+    "test_r2": "test R²",
     "parameters": "parameter count",
 }
 

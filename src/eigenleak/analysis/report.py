@@ -8,10 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from eigenleak.analysis import findings
+from eigenleak.analysis.answer import Answer, answer
 from eigenleak.analysis.caveats import Caveat, caveats, crosscheck_summary, span
 from eigenleak.analysis.groups import Group, left_out, split_groups, tidy
 from eigenleak.analysis.metrics import attacks_in, label
-from eigenleak.analysis.study import Tables, compared_scorings, group_figures, study_tables
+from eigenleak.analysis.study import Tables, compared_scorings, group_plots, study_tables
 from eigenleak.errors import InputError
 from eigenleak.reports import png_bytes, render, replacing_folder, write_csv
 
@@ -26,6 +27,7 @@ class Section:
     slug: str
     tables: Tables
     images: dict[str, bytes]
+    answer: Answer
     caveats: list[Caveat]
     crosscheck: str
     leakage_findings: list[str]
@@ -80,11 +82,12 @@ def _section(group: Group, tables: Tables, number: int, attack: str, scorings: l
         group=group,
         slug=f"{number}-{re.sub(r'[^a-z0-9]+', '-', group.label.lower())[:48].strip('-') or 'group'}",
         tables=tables,
-        images={name: png_bytes(figure) for name, figure in group_figures(group, tables, attack)},
+        images={name: png_bytes(plot) for name, plot in group_plots(group, tables, attack)},
+        answer=answer(group, tables, attack),
         caveats=notes,
         crosscheck=crosscheck_summary(group.targets),
         leakage_findings=findings.leakage_findings(tables, attack, group.figures[0]),
-        prediction_findings=findings.prediction_findings(tables, attack, group.figures[0]),
+        prediction_findings=findings.prediction_findings(tables, attack, group.figures[0], group.architectures),
         paper_findings=findings.paper_findings(tables),
     )
 

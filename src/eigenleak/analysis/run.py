@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from eigenleak.analysis.report import write_report
+from eigenleak.reports.files import check_writable
 from eigenleak.tracking.sources import is_table_file, load_sources
 from eigenleak.tracking.store import open_store
 
@@ -17,11 +18,28 @@ def analyze_experiments(
     pool: bool = False,
     tracking_uri: str | None = None,
 ) -> Path:
-    """Write the report, tables and figures into `out`, log them to the store, and return the report's path.
+    """Report how much each configuration leaks for its accuracy, and whether the weights' spectra predict that.
 
-    A name that ends in .csv, .csv.gz or .csv.xz is a runs table. Runs that differ in data, fixed settings or shadow
-    count are analysed apart, unless `pool` is set.
+    Args:
+        experiments: Names of finished experiments. One that ends in .csv, .csv.gz or .csv.xz is a saved runs table.
+        out: The folder for the page, its tables as CSV and its plots. An earlier report there is replaced.
+        attack: The attack that is analysed. The paper's own tables are also given with its scoring, `lira`.
+        pool: Whether to analyse all runs together. Otherwise those that differ in data, fixed settings or number of
+            shadows are kept apart.
+        tracking_uri: The MLflow store. By default `MLFLOW_TRACKING_URI`, or else `mlflow.db` in the working directory.
+
+    Returns:
+        The path of `report.html`. The report is also logged to the first experiment.
+
+    Example:
+        >>> import eigenleak
+        >>> page = eigenleak.analyze_experiments("study", "reports/study")
+        >>> page.name
+        'report.html'
+        >>> (page.parent / "tradeoff.csv").exists()
+        True
     """
+    check_writable(Path(out))
     names = [experiments] if isinstance(experiments, str) else list(dict.fromkeys(experiments))
     files = write_report(load_sources(names, tracking_uri), Path(out), attack=attack, pool=pool)
     if stored := [name for name in names if not is_table_file(name)]:

@@ -1,19 +1,23 @@
-"""Every table and figure of a report, keyed by the name of its file."""
+"""Every table and plot of a report, keyed by the name of its file."""
 
 from collections.abc import Iterator, Sequence
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from eigenleak.analysis import held_out, interval_plots, leakage, scatter
-from eigenleak.analysis.associations import association_table, partial_table
-from eigenleak.analysis.claims import claim_table
-from eigenleak.analysis.classifiers import classifier_table
-from eigenleak.analysis.correlations import correlation_table
+from eigenleak.analysis import leakage
+from eigenleak.analysis.figures import interval_plots, scatter
+from eigenleak.analysis.figures.tradeoff import leakage_against_utility
 from eigenleak.analysis.groups import Group
 from eigenleak.analysis.metrics import PAPER_ATTACK, regressand
-from eigenleak.analysis.regressions import regression_table
-from eigenleak.analysis.repeatability import repeatability_table
+from eigenleak.analysis.paper.claims import claim_table
+from eigenleak.analysis.paper.classifiers import classifier_table
+from eigenleak.analysis.paper.correlations import correlation_table
+from eigenleak.analysis.paper.regressions import regression_table
+from eigenleak.analysis.prediction import held_out
+from eigenleak.analysis.prediction.associations import association_table, partial_table
+from eigenleak.analysis.prediction.repeatability import repeatability_table
+from eigenleak.analysis.tradeoff import tradeoff_table
 
 Tables = dict[str, pd.DataFrame]
 
@@ -36,14 +40,22 @@ def study_tables(groups: Sequence[Group], attack: str, attacks: list[str]) -> li
     ]
 
 
-def group_figures(group: Group, tables: Tables, attack: str) -> Iterator[tuple[str, Figure]]:
-    """A group's figures, one at a time. One with nothing to show beyond the paper's is left out."""
-    targets, title, figures = group.targets, group.label, group.figures
-    for prefix, scoring in (("", PAPER_ATTACK), ("attack_", attack)):
+def _paper_plots(group: Group, attack: str) -> Iterator[tuple[str, Figure]]:
+    """The paper's Figures 1 to 4, and the first three again for any other attack."""
+    for prefix, scoring in {"": PAPER_ATTACK, "attack_": attack}.items():
         if not prefix or attack != PAPER_ATTACK:
-            yield f"{prefix}figure1-2", scatter.spectra_against_leakage(targets, scoring, title)
-            yield f"{prefix}figure3", scatter.generalisation_against_leakage(targets, scoring, title)
-    yield "figure4", scatter.generalisation_against_spectra(targets, title)
+            yield f"{prefix}figure1-2", scatter.spectra_against_leakage(group.targets, scoring, group.label)
+            yield f"{prefix}figure3", scatter.generalisation_against_leakage(group.targets, scoring, group.label)
+    yield "figure4", scatter.generalisation_against_spectra(group.targets, group.label)
+
+
+def group_plots(group: Group, tables: Tables, attack: str) -> Iterator[tuple[str, Figure]]:
+    """A group's plots, one at a time. One with nothing to show is left out."""
+    title, figures = group.label, group.figures
+    if tables["tradeoff"]["efficient"].any():
+        yield "tradeoff", leakage_against_utility(tables["tradeoff"], group.utility)
+    if group.has_spectra:
+        yield from _paper_plots(group, attack)
     yield "configurations", interval_plots.leakage_by_configuration(tables["configurations"], attack, figures, title)
     if (growth := tables["shadow_growth"])["shadows"].nunique() > 1:
         yield "shadow_growth", interval_plots.growth_with_shadows(growth, leakage.GROWTH_ATTACK, figures, title)
@@ -60,10 +72,12 @@ def _group_tables(group: Group, attack: str, attacks: list[str]) -> Tables:
         tables[f"{prefix}regressions"] = regression_table(group.targets, scoring)
         tables[f"{prefix}classifiers"] = classifier_table(group.targets, scoring)
     repeatability = repeatability_table(group, attacks)
+    configurations = leakage.configuration_table(group, attacks)
     checks = group.targets[["cohort", "model", "crosscheck", "crosscheck_detail"]]
     return tables | {
         "claims": claim_table(group, compared_scorings(attack, attacks)),
-        "configurations": leakage.configuration_table(group, attacks),
+        "configurations": configurations,
+        "tradeoff": tradeoff_table(group, configurations, attack),
         "attacks": leakage.attack_table(group, attacks, repeatability),
         "shadow_growth": leakage.growth_table(group),
         "repeatability": repeatability,

@@ -10,10 +10,10 @@ from statsmodels.genmod.families import Binomial
 from statsmodels.genmod.generalized_linear_model import GLM
 from statsmodels.tools.sm_exceptions import PerfectSeparationWarning
 
-from eigenleak.analysis import published
 from eigenleak.analysis.estimable import NotEstimableError, Row, add_note, estimable, measured, new_row
 from eigenleak.analysis.metrics import ALPHA, GAP, LOG_ALPHA_NORM, STABLE_RANK, STRICT_TPR
-from eigenleak.analysis.regressions import design_matrix
+from eigenleak.analysis.paper import published
+from eigenleak.analysis.paper.regressions import design_matrix
 
 THRESHOLDS = (0.010, 0.015, 0.020)
 MAIN_THRESHOLD = 0.015

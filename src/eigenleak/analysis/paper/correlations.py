@@ -5,9 +5,9 @@ import pandas as pd
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from eigenleak.analysis import published
 from eigenleak.analysis.estimable import Row, add_note, estimable, measured, new_row
 from eigenleak.analysis.metrics import FIGURES
+from eigenleak.analysis.paper import published
 
 _ROUGH_BELOW = 10
 

@@ -1,4 +1,4 @@
-"""The look that all figures share. Margins are fixed in inches, since a layout engine would draw everything twice."""
+"""The look that all plots share. Margins are fixed in inches, since a layout engine would draw everything twice."""
 
 from typing import Literal
 
@@ -8,21 +8,22 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
 BLUE, ORANGE, GREY = "#1f5fa8", "#c9661a", "#596273"
+AS_PERCENT = FuncFormatter(lambda tick, _: f"{100 * tick:g}%")
 _WIDTH = 11.0
 
 
 def panels(title: str, rows: int, columns: int, height: float, left: float = 0.8) -> tuple[Figure, list[Axes]]:
-    """A titled figure of `height` inches and its panels, row by row."""
-    figure = Figure(figsize=(_WIDTH, height))
-    figure.text(0.01, 1 - 0.08 / height, title, va="top", fontsize=10, fontweight="bold", parse_math=False)
-    figure.subplots_adjust(left / _WIDTH, 0.5 / height, 0.985, 1 - 0.6 / height, wspace=0.4, hspace=0.48)
-    grid = figure.subplots(rows, columns, squeeze=False)
+    """A titled plot of `height` inches and its panels, row by row."""
+    plot = Figure(figsize=(_WIDTH, height))
+    plot.text(0.01, 1 - 0.08 / height, title, va="top", fontsize=10, fontweight="bold", parse_math=False)
+    plot.subplots_adjust(left / _WIDTH, 0.5 / height, 0.985, 1 - 0.6 / height, wspace=0.4, hspace=0.48)
+    grid = plot.subplots(rows, columns, squeeze=False)
     for axes in grid.flat:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=8)
         axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    return figure, list(grid.flat)
+    return plot, list(grid.flat)
 
 
 def caption(axes: Axes, heading: str, x: str = "", y: str = "") -> None:

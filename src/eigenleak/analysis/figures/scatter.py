@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import stats
 
-from eigenleak.analysis import canvas
 from eigenleak.analysis.estimable import NOT_ESTIMABLE, NotEstimableError, estimable, measured
+from eigenleak.analysis.figures import canvas
 from eigenleak.analysis.metrics import (
     AUC,
     GAP,
@@ -41,10 +41,10 @@ def generalisation_against_spectra(targets: pd.DataFrame, title: str) -> Figure:
 
 def _grid(targets: pd.DataFrame, pairs: Sequence[tuple[str, str]], title: str) -> Figure:
     rows = len(pairs) // 4
-    figure, panels = canvas.panels(title, rows, 4, height=2.55 * rows + 0.35)
+    plot, panels = canvas.panels(title, rows, 4, height=2.55 * rows + 0.35)
     for axes, (x, y) in zip(panels, pairs, strict=True):
         _panel(axes, targets, x, y)
-    return figure
+    return plot
 
 
 def _panel(axes: Axes, targets: pd.DataFrame, x: str, y: str) -> None:

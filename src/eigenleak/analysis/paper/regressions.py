@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from statsmodels.regression.linear_model import OLS
 
-from eigenleak.analysis import published
 from eigenleak.analysis.estimable import NotEstimableError, Row, add_note, estimable, measured, new_row
 from eigenleak.analysis.metrics import AUC, column, regressand
+from eigenleak.analysis.paper import published
 
 
 def regression_table(targets: pd.DataFrame, attack: str) -> pd.DataFrame:

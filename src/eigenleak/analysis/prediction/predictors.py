@@ -14,12 +14,14 @@ from eigenleak.analysis.metrics import GAP, LOG_ALPHA_NORM, LOSS_SIGNALS, PER_LA
 MIN_ARCHITECTURES = 3
 _MAX_FOLDS = 12
 
-Split = tuple[np.ndarray, np.ndarray]
+HoldOut = tuple[np.ndarray, np.ndarray]
 """Masks of the rows to fit on and the rows to predict."""
 
 
 @dataclass(frozen=True)
 class Predictor:
+    """A set of a model's metrics from which its leakage is predicted."""
+
     name: str
     features: tuple[str, ...]
     nonlinear: bool = False
@@ -38,19 +40,18 @@ BASELINES = {
     "loss": Predictor("loss signals", _scaled(*LOSS_SIGNALS)),
 }
 ALL_SPECTRAL = Predictor("all spectral metrics", _scaled(*SPECTRAL))
-PREDICTORS = (
-    CONSTANT,
-    *BASELINES.values(),
+FROM_SPECTRA = (
     Predictor("stable rank alone", _scaled(STABLE_RANK)),
     Predictor("log alpha-norm alone", (LOG_ALPHA_NORM,)),
     ALL_SPECTRAL,
     Predictor("spectral and per-layer", _scaled(*SPECTRAL, *PER_LAYER)),
     Predictor("spectral and per-layer, non-linear", _scaled(*SPECTRAL, *PER_LAYER), nonlinear=True),
-    Predictor("spectral and gap", _scaled(*SPECTRAL, GAP)),
 )
+"""Those that need only the weights."""
+PREDICTORS = (CONSTANT, *BASELINES.values(), *FROM_SPECTRA, Predictor("spectral and gap", _scaled(*SPECTRAL, GAP)))
 
 
-def architecture_splits(models: pd.DataFrame) -> list[Split]:
+def architecture_splits(models: pd.DataFrame) -> list[HoldOut]:
     """Hold out each architecture in turn. Beyond 12 of them, several share a fold."""
     codes, architectures = pd.factorize(models["model"], sort=True)
     if len(architectures) < MIN_ARCHITECTURES:
@@ -59,7 +60,7 @@ def architecture_splits(models: pd.DataFrame) -> list[Split]:
     return [(folds != fold, folds == fold) for fold in np.unique(folds)]
 
 
-def dataset_splits(models: pd.DataFrame) -> list[Split]:
+def dataset_splits(models: pd.DataFrame) -> list[HoldOut]:
     """Hold out each dataset in turn, and fit on the others that were scored by the same method."""
     splits = []
     for data, method in models[["data_fingerprint", "method_version"]].drop_duplicates().to_numpy():
@@ -72,7 +73,7 @@ def dataset_splits(models: pd.DataFrame) -> list[Split]:
 
 
 def predict_held_out(
-    predictor: Predictor, data: pd.DataFrame, outcome: pd.Series, cohorts: np.ndarray, splits: Sequence[Split]
+    predictor: Predictor, data: pd.DataFrame, outcome: pd.Series, cohorts: np.ndarray, splits: Sequence[HoldOut]
 ) -> np.ndarray:
     """Each row's prediction from the split that holds it out, and NaN if none does.
 

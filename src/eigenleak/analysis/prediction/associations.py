@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from eigenleak.analysis.correlations import holm
 from eigenleak.analysis.estimable import MIN_ROWS, NotEstimableError, Row, estimable, measured, new_row
 from eigenleak.analysis.groups import Group
 from eigenleak.analysis.metrics import FIGURES, GAP, SPECTRAL, column, label
+from eigenleak.analysis.paper.correlations import holm
 from eigenleak.analysis.resampling import blank, estimate, spearman
 
 CONTROLS = ("parameters", "learning_rate", "weight_decay")
@@ -27,7 +27,7 @@ def association_table(group: Group, attack: str) -> pd.DataFrame:
 
 def partial_table(group: Group, attack: str) -> pd.DataFrame:
     """The same over cohort means, given whichever of parameter count, learning rate and weight decay vary."""
-    controls = [name for name in CONTROLS if column(group.means, name).nunique() != 1]
+    controls = [name for name in CONTROLS if column(group.means, name).nunique() > 1]
     return _correlations(group.means, _METRICS, attack, controls, given=" + ".join(controls))
 
 

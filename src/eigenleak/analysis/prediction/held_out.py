@@ -10,16 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from eigenleak.analysis.classifiers import MAIN_THRESHOLD, roc_auc
 from eigenleak.analysis.estimable import NOT_ESTIMABLE, NotEstimableError, Row, estimable, new_row
 from eigenleak.analysis.groups import Group
 from eigenleak.analysis.metrics import AUC, LOOSE_TPR, STRICT_TPR, column, label, regressand
-from eigenleak.analysis.predictors import (
+from eigenleak.analysis.paper.classifiers import MAIN_THRESHOLD, roc_auc
+from eigenleak.analysis.prediction.predictors import (
     BASELINES,
     CONSTANT,
     PREDICTORS,
+    HoldOut,
     Predictor,
-    Split,
     architecture_splits,
     dataset_splits,
     predict_held_out,
@@ -29,7 +29,7 @@ from eigenleak.analysis.resampling import blank, estimate, mean, spearman
 MIN_CLASS_COHORTS = 3
 _MAX_MISSING = 0.1
 
-Splitter = Callable[[pd.DataFrame], list[Split]]
+Splitter = Callable[[pd.DataFrame], list[HoldOut]]
 
 
 @dataclass(frozen=True)
@@ -139,8 +139,8 @@ def _require_variation(group: Group, outcome: Outcome, results: pd.DataFrame) ->
         raise NotEstimableError("no model of this group could be held out")
     estimable(group.means.loc[results["unit"].unique()], [outcome.metric])
     if outcome.binary:
-        for side, members in (("above", results["truth"]), ("at or below", ~results["truth"])):
-            if (count := results["unit"][members].nunique()) < MIN_CLASS_COHORTS:
+        for side, on_that_side in (("above", results["truth"]), ("at or below", ~results["truth"])):
+            if (count := results["unit"][on_that_side].nunique()) < MIN_CLASS_COHORTS:
                 raise NotEstimableError(f"{count} cohorts have a model {side} the threshold, needs {MIN_CLASS_COHORTS}")
 
 

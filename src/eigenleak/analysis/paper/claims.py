@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from eigenleak.analysis.classifiers import MAIN_THRESHOLD, require_classes, roc_auc
 from eigenleak.analysis.estimable import NOT_ESTIMABLE, Row, add_note, estimable, new_row
 from eigenleak.analysis.groups import Group
-from eigenleak.analysis.held_out import MIN_CLASS_COHORTS, cohort_errors, skill_gain
 from eigenleak.analysis.metrics import AUC, GAP, LOG_ALPHA_NORM, LOOSE_TPR, STABLE_RANK, STRICT_TPR
-from eigenleak.analysis.predictors import CONSTANT, Predictor, architecture_splits, predict_held_out
+from eigenleak.analysis.paper.classifiers import MAIN_THRESHOLD, require_classes, roc_auc
+from eigenleak.analysis.prediction.held_out import MIN_CLASS_COHORTS, cohort_errors, skill_gain
+from eigenleak.analysis.prediction.predictors import CONSTANT, Predictor, architecture_splits, predict_held_out
 from eigenleak.analysis.resampling import MIN_COHORTS, blank, estimate, spearman
 
 
