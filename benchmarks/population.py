@@ -5,13 +5,20 @@ The tables are PMLB's (Romano et al. 2021), as `NAME.tsv.gz` with the label in `
 
 import functools
 import zlib
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
-from eigenleak.leakage.membership import Design
+from eigenleak.leakage.membership import Design, member_seed
+from eigenleak.leakage.signals import Signals
+from eigenleak.training.engines import learner_for
+from eigenleak.training.hardware import Hardware
+from eigenleak.training.learner import Examples, Member
+from eigenleak.training.recipe import Recipe
 
 _TABLES = (
     "adult ann_thyroid churn cmc dna krkopt letter nursery optdigits page_blocks pendigits phoneme satimage "
@@ -97,6 +104,7 @@ def records(folder: Path, case: Case) -> tuple[np.ndarray, np.ndarray]:
 
 
 def estimator(case: Case, seed: int):
+    """A new estimator of the case's kind. Ensembles have 20 trees."""
     from sklearn import ensemble, linear_model, tree
 
     kind, setting = case.model.split("-")[0], int(case.model.split("-")[1])
@@ -112,3 +120,53 @@ def estimator(case: Case, seed: int):
     forests = {"forest": ensemble.RandomForestClassifier, "extra": ensemble.ExtraTreesClassifier}
     forest = ensemble.RandomForestRegressor if case.regression else forests[kind]
     return forest(20, min_samples_leaf=setting, max_features="sqrt", random_state=seed)
+
+
+def _train(folder: Path, case: Case, members: list[Member]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Of each member, one number a record (a margin, a true class's probability or a prediction), and its hits."""
+    features, labels = records(folder, case)
+    if case.network:
+        depth, width = map(int, case.model.removeprefix("mlp-").split("x"))
+        widths = (features.shape[1], *[width] * depth, int(read_table(folder, case.table)[1].max()) + 1)
+        settings = {name: getattr(case, name) for name in ("epochs", "learning_rate", "weight_decay")}
+        learner = learner_for(Recipe(widths, **settings), Hardware.cpu())
+        for trained in learner.train(members, Examples(features, labels), Hardware.cpu(), lambda _: None):
+            signals = Signals.from_logits(trained.outputs.values, labels, np.arange(0))
+            yield signals.margin, signals.correct
+        return
+    for member in members:
+        model, rows = estimator(case, member.seed), member.rows
+        if case.regression:
+            yield model.fit(features[rows], labels[rows]).predict(features), np.zeros(len(labels), bool)
+            continue
+        seen, codes = np.unique(labels[rows], return_inverse=True)
+        probabilities = np.zeros((len(labels), labels.max() + 1))
+        probabilities[:, seen] = model.fit(features[rows], codes).predict_proba(features)
+        yield probabilities[np.arange(len(labels)), labels], probabilities.argmax(1) == labels
+
+
+def _signals(case: Case, values: np.ndarray, correct: np.ndarray, labels: np.ndarray, rows: np.ndarray) -> Signals:
+    if case.regression:
+        return Signals.from_values(values, labels, rows)
+    if case.network:
+        member = np.isin(np.arange(len(labels)), rows)
+        return Signals(values, expit(values).astype(np.float32), correct, member, label=labels)
+    resolution = 0 if case.model.startswith("boosted") else 0.02
+    two_classes = Signals.from_probabilities(np.c_[1 - values, values], np.ones_like(labels), rows, None, resolution)
+    return replace(two_classes, correct=correct, label=labels)
+
+
+def cohort(folder: Path, cache: Path, case: Case, number: int, models: int) -> Signals:
+    """The first `models` members of one of the case's cohorts. Those that `cache` lacks are trained and added."""
+    file, design = cache / f"{case.table}-{case.number}-{number}.npz", case.design(number)
+    stored = dict(np.load(file)) if file.exists() else {"v": [], "c": [], "y": records(folder, case)[1]}
+    values, correct = list(stored["v"]), list(stored["c"])
+    if missing := [Member(member_seed(design.seed, index), design.rows(index)) for index in range(len(values), models)]:
+        for own_values, own_correct in _train(folder, case, missing):
+            values.append(own_values.astype(np.float32))
+            correct.append(own_correct)
+        np.savez(cache / "draft.npz", v=np.array(values), c=np.array(correct), y=stored["y"])
+        (cache / "draft.npz").replace(file)
+    return Signals.stack(
+        [_signals(case, values[at].astype(float), correct[at], stored["y"], design.rows(at)) for at in range(models)]
+    )

@@ -1,13 +1,16 @@
-"""A risk policy: which attack, at which false-positive rate, may find how many members."""
+"""A risk policy: how many members an attack may find, overall and in any one group, at which false-positive rate."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from eigenleak.config.loading import Number, Section, lower_case
 from eigenleak.leakage.attacks import all_attacks
+from eigenleak.leakage.decision import Limits
 from eigenleak.leakage.roc import FPRS
 from eigenleak.leakage.scoring import tpr_name
+
+_SUBGROUP_FACTOR = 3
 
 
 def _attack(name: str) -> str:
@@ -26,15 +29,34 @@ class Policy(Section):
     attack: Annotated[str, BeforeValidator(lower_case), AfterValidator(_attack)] = "robust"
     fpr: Annotated[Number, AfterValidator(_fpr)]
     limit: Annotated[Number, Field(gt=0, lt=1)]
+    subgroup_limit: Annotated[Number, Field(gt=0, le=1)] | None = None
+    """The limit within any one class or named subgroup. Three times `limit` unless it is given."""
     illustration: bool = False
+
+    @model_validator(mode="after")
+    def _subgroups_have_no_less_room(self) -> Self:
+        if self.subgroup_limit is not None and self.subgroup_limit < self.limit:
+            raise ValueError(
+                f"`subgroup_limit` is {self.subgroup_limit:g}, under the `limit` of {self.limit:g}. Some group always "
+                "leaks at least as much as the whole, so lower `limit` or raise `subgroup_limit`"
+            )
+        return self
 
     @property
     def figure(self) -> str:
+        """How metrics name the TPR at this policy's FPR."""
         return tpr_name(self.fpr)
+
+    @property
+    def limits(self) -> Limits:
+        """The policy as the decision rule takes it, with the subgroups' limit filled in."""
+        subgroup_limit = self.subgroup_limit or min(round(_SUBGROUP_FACTOR * self.limit, 12), 1.0)
+        return Limits(self.fpr, self.limit, subgroup_limit, self.attack)
 
     def __str__(self) -> str:
         rule = f"The limit is a TPR of {self.limit:g} at FPR {self.fpr:g}."
-        return rule + " It is an illustration, not advice: set your own with a policy file." * self.illustration
+        caution = " It is an illustration, not advice: set your own with a policy file."
+        return rule + caution if self.illustration else rule
 
 
 DEFAULT_POLICY = Policy(fpr=0.001, limit=0.015, illustration=True)

@@ -1,7 +1,7 @@
 """Check what a shadow-model attack assumes: that the shadows are like the model, and the test rows like the rest."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -10,44 +10,55 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from eigenleak.leakage.intervals import Interval, auc_interval
 from eigenleak.leakage.roc import Roc
-from eigenleak.leakage.signals import Signals, own_metrics
+from eigenleak.leakage.signals import Signals
 
 CONFOUNDED_AUC = 0.52
 """A split is confounded when the model-blind AUC's lower bound is past this."""
 _BLIND_ROWS, _FOLDS = 5000, 3
+_LEAST_LOG_REACH = 0.01  # the shadows of a deterministic learner can agree to the last digit
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """One figure of the model, beside the 99% prediction interval from its shadows."""
+
     name: str
     model: float
     low: float
     high: float
-    """Of the shadows' 99% prediction interval."""
+    far_off: bool = False
+    """Whether it lies outside the wider interval that holds for all the comparisons together, 99% of the time."""
 
     @property
     def matches(self) -> bool:
         return self.low <= self.model <= self.high
 
 
+def _compare(name: str, values: np.ndarray, least_reach: float, comparisons: int) -> Comparison:
+    own, others = values[0], values[1:]
+    spread = others.std(ddof=1) * math.sqrt(1 + 1 / len(others))
+    reach, joint_reach = (
+        max(stdtrit(len(others) - 1, 1 - risk) * spread, least_reach) for risk in (0.005, 0.005 / comparisons)
+    )
+    centre = float(others.mean())
+    return Comparison(name, float(own), centre - reach, centre + reach, bool(abs(own - centre) > joint_reach))
+
+
 def compare_with_shadows(signals: Signals) -> list[Comparison]:
-    """Model 0 against the others. Losses and the margins' spread are compared on a log scale."""
-    models = [
-        own_metrics(signals[index]) | {"margin_sd": signals.margin[index].std()} for index in range(len(signals.margin))
-    ]
-    shadows, members = len(models) - 1, int(signals.member[0].sum())
-    reach = stdtrit(shadows - 1, 0.995) * math.sqrt(1 + 1 / shadows)
-    comparisons = []
-    for name, records in (("train_accuracy", members), ("test_accuracy", signals.member.shape[1] - members)):
-        own, *others = (model[name] for model in models)
-        half = max(reach * np.std(others, ddof=1), 2 / records)  # shadows that all reach 100% have no spread
-        comparisons.append(
-            Comparison(name, own, max(float(np.mean(others) - half), 0), min(float(np.mean(others) + half), 1))
-        )
-    for name in ("train_loss", "test_loss", "margin_sd"):
-        own, *others = (max(float(model[name]), 1e-300) for model in models)
-        centre, half = np.mean(np.log(others)), reach * np.std(np.log(others), ddof=1)
-        comparisons.append(Comparison(name, own, math.exp(centre - half), math.exp(min(centre + half, 700))))
+    """Model 0 against the others: its accuracies, and on a log scale its losses and the spread of its margins."""
+    member, loss = signals.member, signals.loss
+    sides = {"train": member, "test": ~member}
+    positive = {f"{name}_loss": loss.mean(1, where=side) for name, side in sides.items()}
+    positive["margin_sd"] = signals.margin.std(1)
+    count, comparisons = len(positive) + (0 if signals.regression else len(sides)), []
+    for name, side in () if signals.regression else sides.items():
+        least_reach = 2 / side[0].sum()  # shadows that all reach 100% have no spread
+        found = _compare(f"{name}_accuracy", signals.correct.mean(1, where=side), least_reach, count)
+        comparisons.append(replace(found, low=max(float(found.low), 0), high=min(float(found.high), 1)))
+    for name, values in positive.items():
+        found = _compare(name, np.log(np.maximum(values, 1e-300)), _LEAST_LOG_REACH, count)
+        own, low, high = (math.exp(min(value, 700)) for value in (found.model, found.low, found.high))
+        comparisons.append(replace(found, model=own, low=low, high=high))
     return comparisons
 
 

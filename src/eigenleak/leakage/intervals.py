@@ -10,26 +10,29 @@ from scipy.special import bdtr, betaincinv, digamma, stdtrit
 
 from eigenleak.leakage.roc import Roc
 
-# Each end's 2.5% is shared between where the threshold lies and how many members pass it.
-_THRESHOLD_RISK, _COUNT_RISK = 0.02, 0.005
+# Of each end's risk, this share goes to how many members pass the threshold, and the rest to where that lies.
+_COUNT_SHARE = 0.2
 # A member moves the mean twice, attacked and as the others' shadow. If the second effect is no larger than the
 # first, the standard error is at most twice that of independent members.
 _SHARED_SHADOWS = 2
 
 
 class Interval(NamedTuple):
+    """An estimate with its lower and upper bound."""
+
     value: float
     low: float
     high: float
 
 
-def _lower_share(hits: float, trials: float, risk: float) -> float:
-    """Clopper-Pearson."""
+def lower_share(hits: float, trials: float, risk: float) -> float:
+    """The Clopper-Pearson lower bound on a share, which is too high with probability `risk`."""
     return float(betaincinv(hits, trials - hits + 1, risk)) if hits > 0 else 0.0
 
 
-def _upper_share(hits: float, trials: float, risk: float) -> float:
-    return 1 - _lower_share(trials - hits, trials, risk)
+def upper_share(hits: float, trials: float, risk: float) -> float:
+    """The Clopper-Pearson upper bound on a share, which is too low with probability `risk`."""
+    return 1 - lower_share(trials - hits, trials, risk)
 
 
 def auc_interval(roc: Roc) -> Interval:
@@ -37,23 +40,24 @@ def auc_interval(roc: Roc) -> Interval:
     auc, variance = roc.auc_with_variance()
     fewest = min(roc.members, roc.non_members)
     trials = min(auc * (1 - auc) / variance, 3 * fewest) if variance > 1e-20 else fewest
-    return Interval(auc, _lower_share(auc * trials, trials, 0.025), _upper_share(auc * trials, trials, 0.025))
+    return Interval(auc, lower_share(auc * trials, trials, 0.025), upper_share(auc * trials, trials, 0.025))
 
 
 @functools.cache
-def _ranks(non_members: int, fpr: float) -> tuple[int, int]:
+def _ranks(non_members: int, fpr: float, risk: float) -> tuple[int, int]:
     """Two non-members, by rank from the top, whose scores bracket the true threshold; 0 if none lies above it."""
     cumulative = bdtr(np.arange(non_members + 1), non_members, fpr)
-    return int(cumulative.searchsorted(_THRESHOLD_RISK)), int(cumulative.searchsorted(1 - _THRESHOLD_RISK)) + 1
+    return int(cumulative.searchsorted(risk)), int(cumulative.searchsorted(1 - risk)) + 1
 
 
-def tpr_interval(roc: Roc, fpr: float, value: float) -> Interval:
+def tpr_interval(roc: Roc, fpr: float, value: float, risk: float = 0.025) -> Interval:
     """Order-statistic bounds on the threshold, then binomial bounds on the members above each. No model is assumed."""
-    strict, lenient = _ranks(roc.non_members, fpr)
-    low = _lower_share(roc.members_above(max(strict, 1)), roc.members, _COUNT_RISK)
+    count_risk, threshold_risk = _COUNT_SHARE * risk, (1 - _COUNT_SHARE) * risk
+    strict, lenient = _ranks(roc.non_members, fpr, threshold_risk)
+    low = lower_share(roc.members_above(max(strict, 1)), roc.members, count_risk)
     if strict == 0:  # the top non-member's threshold may be too lenient; an attacker can drop guesses at random
-        low *= fpr / _upper_share(0, roc.non_members, _THRESHOLD_RISK)
-    high = _upper_share(roc.members_above(lenient), roc.members, _COUNT_RISK)
+        low *= fpr / upper_share(0, roc.non_members, threshold_risk)
+    high = upper_share(roc.members_above(lenient), roc.members, count_risk)
     return Interval(value, min(low, value), max(high, value))
 
 

@@ -119,12 +119,8 @@ class Evidence:
         return self.sides(self.signals.margin, self.margin_floor)
 
     @cached_property
-    def loss(self) -> np.ndarray:
-        return self.signals.loss
-
-    @cached_property
     def probability(self) -> Sides:
-        return self.sides(np.exp(-self.loss))
+        return self.sides(np.exp(-self.signals.loss))
 
     @cached_property
     def clipped_logit(self) -> Sides:

@@ -5,9 +5,10 @@ from types import ModuleType
 
 import numpy as np
 
-from eigenleak.leakage.attacks import attacks_for, robust, unit_scores
+from eigenleak.leakage.attacks import DEFAULT_ATTACK, attacks_for, robust, unit_scores
 from eigenleak.leakage.intervals import Interval, auc_interval, mean_interval, tpr_bracket, tpr_interval
 from eigenleak.leakage.moments import Evidence, block_slices
+from eigenleak.leakage.recipe_figures import recipe_figures
 from eigenleak.leakage.roc import FPRS, Roc, chance_tpr
 from eigenleak.leakage.signals import Signals
 
@@ -86,7 +87,10 @@ def score_cohort(signals: Signals, blocks: np.ndarray | None = None) -> tuple[li
     models = [_unscored(evidence, model) for model in range(len(signals.member))]
     cohort: dict[str, float] = {}
     for name, attack in attacks_for(evidence).items():
-        rocs = _rocs(attack, evidence)
+        scores = unit_scores(attack, evidence)
+        rocs = list(map(Roc, scores, signals.member_units))
+        if name == DEFAULT_ATTACK:
+            cohort |= recipe_figures(scores, signals)
         for model, roc in zip(models, rocs, strict=True):
             _record(model, name, attack, roc)
         cohort |= _means(models, name, rocs)

@@ -1,7 +1,8 @@
 """What a model's outputs say about each record, and the figures that need no shadow."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -101,7 +102,8 @@ class Signals:
     @property
     def arrays(self) -> dict[str, np.ndarray]:
         """The arrays that are present, by name: what is stored, and what `Signals(**arrays)` takes."""
-        return {name: array for name, array in vars(self).items() if array is not None}
+        named = ((field.name, getattr(self, field.name)) for field in fields(self))
+        return {name: array for name, array in named if array is not None}
 
     @property
     def regression(self) -> bool:
@@ -119,7 +121,7 @@ class Signals:
         """[models, units]: which rows, or people, each model of a cohort trained on."""
         return self.by_unit(self.member) > 0
 
-    @property
+    @cached_property
     def loss(self) -> np.ndarray:
         """Each record's cross-entropy, or its squared error."""
         return self.margin**2 if self.regression else np.logaddexp(0, -self.margin)

@@ -3,21 +3,19 @@
 import numpy as np
 
 from eigenleak.leakage.attacks.robust import predictive
-from eigenleak.leakage.moments import Evidence, Sides
+from eigenleak.leakage.moments import Evidence, Moments
 
 NEEDS = {"shadows", "classes"}
 
 
-def z_score(signal: Sides) -> np.ndarray:
-    """[models, records]. A record with no OUT shadow is compared with the OUT values of all records."""
-    outside = signal.outside
-    _, scale2 = predictive(outside, signal.floor)
-    mean, variance = outside.overall()
-    seen = outside.count > 0
-    return (signal.values - np.where(seen, outside.mean, mean)) / np.sqrt(
-        np.where(seen, scale2, variance + signal.floor)
-    )
+def z_score(values: np.ndarray, side: Moments, floor: float) -> np.ndarray:
+    """[models, records]. A record with no shadow on that side is compared with the side's values of all records."""
+    mean, (_, scale2) = side.mean, predictive(side, floor)
+    if (unseen := side.count == 0).any():
+        overall_mean, overall_variance = side.overall()
+        mean, scale2 = np.where(unseen, overall_mean, mean), np.where(unseen, overall_variance + floor, scale2)
+    return (values - mean) / np.sqrt(scale2)
 
 
 def score(evidence: Evidence) -> np.ndarray:
-    return z_score(evidence.margin)
+    return z_score(evidence.margin.values, evidence.margin.outside, evidence.margin.floor)

@@ -15,4 +15,4 @@ def score(evidence: Evidence) -> np.ndarray:
     inside, outside = evidence.probability.inside, evidence.probability.outside
     sides = np.sign(inside.count) + np.sign(outside.count)
     marginal = (inside.mean + outside.mean) / sides
-    return -evidence.loss - np.log(np.maximum(marginal, np.finfo(float).tiny))
+    return -evidence.signals.loss - np.log(np.maximum(marginal, np.finfo(float).tiny))

@@ -11,4 +11,4 @@ A = 0.3
 def score(evidence: Evidence) -> np.ndarray:
     outside = evidence.probability.outside
     mean = np.where(outside.count > 0, outside.mean, outside.overall()[0])
-    return -evidence.loss - np.log(((1 + A) * mean + 1 - A) / 2)
+    return -evidence.signals.loss - np.log(((1 + A) * mean + 1 - A) / 2)

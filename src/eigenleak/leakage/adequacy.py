@@ -1,0 +1,80 @@
+"""How many shadows are enough, for audits, searches and calibrations alike, and when an audit looks at its figure."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigenleak.leakage.membership import Design
+
+LEAST_A_SIDE = 1.9
+"""With fewer shadows on a record's scarcer side, nothing is cleared. Two blocks give 2, less what rounding takes."""
+LEAST_A_SIDE_IF_TIED = 11.5
+"""Where the top scores are tied, as a single tree's are, only more shadows tell those records apart."""
+USUAL_SHADOWS, MOST_SHADOWS = 64, 259
+"""An audit goes past the first only where that is likely to decide it, and stops at the block that holds the second."""
+_STAGES = {9: 0.005, 19: 0.02, 39: 0.01, USUAL_SHADOWS: 0.005, 129: 0.005, MOST_SHADOWS: 0.005}
+"""Shadows, and the chance that each end of the interval errs there. All looks together err 5% of the time."""
+
+
+def shadows_a_side(shadows: float, members: float, non_members: float) -> float:
+    """How many of a model's shadows lie on a record's scarcer side: usually, how many did not train on it.
+
+    Under folds that is the number of other blocks.
+
+    Example:
+        >>> shadows_a_side(19, members=800, non_members=200)
+        3.0
+    """
+    return (shadows + 1) * min(members, non_members) / (members + non_members) - 1
+
+
+def allowance(a_side: float) -> float:
+    """Few shadows read low. This is the factor by which a TPR may still grow when there are ample shadows.
+
+    The curve lies above the 98th percentile of that growth on the shaping half of `benchmarks.decisions`. It is
+    infinite where the shadows are too few to clear anything.
+
+    Example:
+        >>> [round(allowance(a_side), 2) for a_side in (1, 2, 3, 12)]
+        [inf, 2.41, 1.77, 1.1]
+    """
+    return 1 + 4 / a_side**1.5 if a_side >= LEAST_A_SIDE else math.inf
+
+
+def with_allowance(tpr: float, a_side: float) -> float:
+    """What an upper bound that was read with so many shadows a side becomes. It is 1 where they are too few."""
+    return min(tpr * allowance(a_side), 1.0) if a_side >= LEAST_A_SIDE else 1.0
+
+
+def is_tied(scores: np.ndarray) -> bool:
+    """Whether many of one model's highest scores are equal."""
+    top = np.sort(scores)[-max(20, len(scores) // 50) :]
+    return len(np.unique(top)) < 0.9 * len(top)
+
+
+@dataclass(frozen=True)
+class Look:
+    """One reading of an audit's figure. The default is the only reading of a fixed number of shadows."""
+
+    shadows: int
+    risk: float = 0.025
+    """The chance that each end of the interval errs."""
+    most_shadows: int = 0
+    """How far the audit may go on. 0 if this is its last look."""
+
+
+def looks(design: Design) -> list[Look]:
+    """The stages of `shadows: auto`, in whole blocks. Stages that fall in one block are merged, with their risks.
+
+    Example:
+        >>> [look.shadows for look in looks(Design("folds", seed=0, members=800, pool=1000))]
+        [9, 19, 39, 64, 129, 259]
+    """
+    risks: dict[int, float] = {}
+    for shadows, risk in _STAGES.items():
+        whole = design.whole_blocks(max(shadows, design.block_size))
+        stage = whole if whole <= 1.5 * MOST_SHADOWS else MOST_SHADOWS
+        risks[stage] = risks.get(stage, 0) + risk
+    most = max(risks)
+    return [Look(shadows, min(risks[shadows], 0.025), most if shadows < most else 0) for shadows in sorted(risks)]
