@@ -15,8 +15,8 @@ from eigenleak.leakage.roc import Roc
 CLASS = "class"
 """What stands as the `column` of a class."""
 _MOST_ALLOWANCE = 3  # where the shadows are too few for any, the audit has that doubt already
-_EXPECTED_FALSE = 7
-"""No false positive is good evidence against an FPR that would have given this many."""
+LEAST_UNITS = 6
+"""Rows or people. Even the most shadows leave a smaller group too few non-members to measure it at an FPR of 0.001."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class GroupReading:
     reachable_low: float
     """Roughly the lower bound that the most shadows would give."""
     too_small: bool
-    """Whether even a group of this size that was picked out whole could not be shown to be over the limit."""
+    """Whether it can't be measured. Its estimate then raises no doubt, but a lower bound over the limit counts."""
 
 
 def groups_of(column: str, codes: np.ndarray, names: Sequence[str], people: np.ndarray | None = None) -> list[Group]:
@@ -59,11 +59,6 @@ def groups_of(column: str, codes: np.ndarray, names: Sequence[str], people: np.n
         Group(column, names[code], rows if people is None else np.unique(people[rows]))
         for code, rows in zip(present, np.split(order, starts[1:]), strict=True)
     ]
-
-
-def is_too_small(units: int, out_share: float, fpr: float, limit: float) -> bool:
-    """Whether the most shadows would leave too few non-members to show that a group is over `limit`."""
-    return units * out_share * MOST_SHADOWS * fpr / _EXPECTED_FALSE < limit
 
 
 class ShadowsReading(NamedTuple):
@@ -100,7 +95,6 @@ class GroupTest:
 
     def read(self, group: Group, scores: np.ndarray, member: np.ndarray) -> GroupReading:
         """`scores` and `member` are [models, units], with the audited model first."""
-        too_small = is_too_small(len(group.units), float((~member[1:]).mean()), self.fpr, self.limit)
         scores, member = scores[:, group.units], member[:, group.units]
         members = int(member[0].sum())
         tpr, could_be, reachable_low = Interval(0.0, 0.0, 1.0), 0.0, 0.0
@@ -123,5 +117,5 @@ class GroupTest:
             tpr=tpr,
             could_be=could_be,
             reachable_low=reachable_low,
-            too_small=too_small or members == 0,
+            too_small=len(group.units) < LEAST_UNITS or members == 0,
         )

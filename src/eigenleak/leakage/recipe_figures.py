@@ -3,14 +3,12 @@
 import numpy as np
 
 from eigenleak.leakage.adequacy import LEAST_A_SIDE_IF_TIED, allowance, is_tied, shadows_a_side, with_allowance
-from eigenleak.leakage.groups import CLASS, groups_of, read_by_shadows
+from eigenleak.leakage.groups import CLASS, LEAST_UNITS, groups_of, read_by_shadows
 from eigenleak.leakage.pooled import PooledThreshold
 from eigenleak.leakage.roc import FPRS
 from eigenleak.leakage.signals import Signals
 
 _RISK = 0.025
-LEAST_CLASS = 6
-"""Rows or people. An audit at the default policy can't measure a smaller class either."""
 
 
 def pooled_name(fpr: float) -> str:
@@ -32,7 +30,7 @@ def recipe_figures(scores: np.ndarray, signals: Signals) -> dict[str, float]:
     if signals.label is not None:
         people = None if signals.person is None else signals.person[0]
         every = groups_of(CLASS, signals.label[0], [""] * (signals.label.max() + 1), people)
-        classes = [group.units for group in every if len(group.units) >= LEAST_CLASS]
+        classes = [group.units for group in every if len(group.units) >= LEAST_UNITS]
     figures: dict[str, float] = {}
     for fpr in FPRS:
         name, (value, low, high) = pooled_name(fpr), PooledThreshold(scores, member, fpr).tpr(_RISK)
