@@ -110,7 +110,7 @@ def test_the_headline_and_the_table_give_the_leakiest_configuration(written):
     top = targets.loc[targets["cohort_robust_tpr_at_fpr_0.01"].idxmax()]
     share = percent(top["cohort_robust_tpr_at_fpr_0.01"])
     opening = Page(files[0]).text.split("The words used below")[0]
-    assert f"From the leakiest configuration, {top['model']}, lr {top['learning_rate']:g}" in opening
+    assert f"From the leakiest configuration, “{top['model']}, lr {top['learning_rate']:g}" in opening
     assert f"an attacker picks out {share} of the training records" in opening
     assert re.search(rf"1\. {top['model']}[^%]* {share} \[", opening)
 

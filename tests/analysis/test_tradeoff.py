@@ -37,10 +37,10 @@ def test_the_best_trade_gives_up_at_most_one_point(table):
 
 def test_the_answer_names_a_tie_and_what_is_unknown(group, table):
     found = answer(group, {"tradeoff": table, "shadow_growth": growth_table(group)}, "robust")
-    assert "accurate, an attacker picks out 30% of the training records (probably 27% to 33%)" in found.headline
+    assert "“accurate”, an attacker picks out 30% of the training records (probably 27% to 33%)" in found.headline
     assert found.details == [
         "Leakage is unknown for 1 of the 5 configurations.",
         "Guessing would pick out 1%.",
-        "It is not clearly leakier than beaten.",
-        "Within one point of the best test accuracy, nearly leaks least: 5%, at an accuracy of 89.5%.",
+        "The leakiest is not clearly leakier than “beaten”.",
+        "Within one point of the best test accuracy, “nearly” leaks least: 5%, at an accuracy of 89.5%.",
     ]

@@ -56,6 +56,7 @@ def test_each_model_has_its_hash_and_the_commands_that_audit_it(queue):
     assert digest in page
     assert "Of 1 file," in page
     assert "Its leakage is <b>unknown</b>" in page
+    assert "<code>eigenleak audit</code>" in page
     assert "`" not in page
 
 

@@ -22,7 +22,7 @@ def _headline(rows: pd.DataFrame, figure: str) -> str:
     if rows.empty:
         return "Leakage was not measured, so nothing is known about it."
     top = rows.iloc[0]
-    subject = f"the leakiest configuration, {top['configuration']}" if len(rows) > 1 else top["configuration"]
+    subject = f"the leakiest configuration, “{top['configuration']}”" if len(rows) > 1 else f"“{top['configuration']}”"
     bounds = f" (probably {percent(top['leakage_low'])} to {percent(top['leakage_high'])})"
     return (
         f"From {subject}, an attacker picks out {percent(top['leakage'])} of the training records"
@@ -43,9 +43,9 @@ def _comparison(rows: pd.DataFrame) -> list[str]:
         sentences.append(f"Guessing would pick out {percent(top['chance'])}{ending}")
     tied = others[others["leakage_high"] >= top["leakage_low"]]
     if len(tied) == 1:
-        sentences.append(f"It is not clearly leakier than {tied['configuration'].iloc[0]}.")
+        sentences.append(f"The leakiest is not clearly leakier than “{tied['configuration'].iloc[0]}”.")
     elif len(tied):
-        sentences.append(f"It is not clearly leakier than {len(tied)} other configurations.")
+        sentences.append(f"The leakiest is not clearly leakier than {len(tied)} other configurations.")
     return sentences
 
 
@@ -56,7 +56,7 @@ def _trade(table: pd.DataFrame, utility: str) -> list[str]:
         margin, score = "one point of the best test accuracy", f"an accuracy of {best['utility']:.1%}"
     else:
         margin, score = "0.01 of the best test R²", f"an R² of {number(best['utility'], 3)}"
-    return [f"Within {margin}, {best['configuration']} leaks least: {percent(best['leakage'])}, at {score}."]
+    return [f"Within {margin}, “{best['configuration']}” leaks least: {percent(best['leakage'])}, at {score}."]
 
 
 def _prediction(group: Group, tables: Tables, attack: str) -> list[str]:

@@ -11,6 +11,7 @@ from eigenleak.audit import fitted
 from eigenleak.audit.declared import check_declared
 from eigenleak.audit.submission import Submission, SubmittedModel, submission_of
 from eigenleak.checkpoints.estimators import EstimatorFile, is_estimator_file, read_estimator
+from eigenleak.checkpoints.onnx_file import files_of
 from eigenleak.config.audit import AuditConfig
 from eigenleak.data.dataset import Dataset
 from eigenleak.data.options import SubmittedFiles, TaskName
@@ -102,6 +103,7 @@ def read_submission(config: AuditConfig, audit_file: Path | None, trust_pickle: 
     files = {
         "audit": audit_file,
         "weights": config.weights,
+        **{f"weights, part {at}": part for at, part in enumerate(files_of(config.weights)[1:], start=2)},
         "code": config.train.model and config.train.model.file,
         "script": config.train.script and config.train.script.file,
         **dict(config.dataset),

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from eigenleak.checkpoints.kinds import ESTIMATOR_KINDS, TRUST_PICKLE, ForeignModelError, Kind, kind_of, reading
+from eigenleak.checkpoints.kinds import ESTIMATOR_KINDS, TRUST_PICKLE, Kind, PickledEstimatorError, kind_of, reading
 from eigenleak.checkpoints.pickles import unpickle, warn_of_trust
 from eigenleak.errors import InputError
 
@@ -74,7 +74,7 @@ def read_estimator(path: Path, trust_pickle: bool = False) -> EstimatorFile:
         trust_pickle: Whether the user passed `audit --trust-pickle`. It changes nothing for the other formats.
 
     Raises:
-        InputError: With the cause and the remedy. For a pickle that is not trusted, a `ForeignModelError`.
+        InputError: With the cause and the remedy. For a pickle that is not trusted, an `UntrustedPickleError`.
     """
     path = Path(path)
     with reading(path):
@@ -88,7 +88,7 @@ def read_estimator(path: Path, trust_pickle: bool = False) -> EstimatorFile:
         if kind is not Kind.PICKLE:
             raise InputError(f"it is {kind.value}, which holds a network and not an estimator.")
         if not trust_pickle:
-            raise ForeignModelError(
+            raise PickledEstimatorError(
                 f"it is {kind.value}. {TRUST_PICKLE} To avoid that, ask for a file saved with: {SAVE_WITH_SKOPS}"
             )
         warn_of_trust(path)

@@ -10,10 +10,17 @@ from typing import Any
 import torch
 from safetensors import safe_open
 
-from eigenleak.checkpoints.kinds import ESTIMATOR_KINDS, TRUST_PICKLE, ForeignModelError, Kind, kind_of, reading
+from eigenleak.checkpoints.kinds import (
+    ESTIMATOR_KINDS,
+    TRUST_PICKLE,
+    ForeignModelError,
+    Kind,
+    UntrustedPickleError,
+    kind_of,
+    reading,
+)
 from eigenleak.checkpoints.onnx_weights import read_onnx
 from eigenleak.checkpoints.pickles import unpickle, warn_of_trust
-from eigenleak.errors import InputError
 
 _RE_EXPORT = 'Ask its owner for a file saved with: torch.save(model.state_dict(), "weights.pt")'
 _TORCHS_PROTOCOL = 2
@@ -50,11 +57,11 @@ def _load_torch(file: Path, trust_pickle: bool) -> Any:
         return unpickle(file, partial(torch.load, map_location="cpu", weights_only=False))
     protocol = _pickle_protocol(file)
     if unsafe[1] == "Unsupported operand" and protocol != _TORCHS_PROTOCOL:
-        raise InputError(
+        raise UntrustedPickleError(
             f"it was saved with pickle protocol {protocol or '0 or 1'}, and PyTorch's safe reader takes its default, "
             f"protocol {_TORCHS_PROTOCOL}. {_RE_EXPORT}, with no `pickle_protocol`. {TRUST_PICKLE}"
         )
-    raise InputError(f"it holds pickled Python objects. {_RE_EXPORT}. {TRUST_PICKLE}")
+    raise UntrustedPickleError(f"it holds pickled Python objects. {_RE_EXPORT}. {TRUST_PICKLE}")
 
 
 def _load_safetensors(file: Path) -> dict[str, Any]:
@@ -76,6 +83,8 @@ def load_contents(file: Path, trust_pickle: bool = False) -> Any:
         if kind is Kind.TORCH:
             return _load_torch(file, trust_pickle)
         if not trust_pickle:
-            raise InputError(f"it was saved with `pickle` or `joblib`, not `torch.save`. {_RE_EXPORT}. {TRUST_PICKLE}")
+            raise UntrustedPickleError(
+                f"it was saved with `pickle` or `joblib`, not `torch.save`. {_RE_EXPORT}. {TRUST_PICKLE}"
+            )
         warn_of_trust(file)
         return unpickle(file)

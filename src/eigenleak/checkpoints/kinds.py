@@ -56,6 +56,14 @@ class ForeignModelError(InputError):
     """A sound file, which the command at hand doesn't read."""
 
 
+class UntrustedPickleError(InputError):
+    """The file can be opened only by running its code."""
+
+
+class PickledEstimatorError(UntrustedPickleError, ForeignModelError):
+    """As estimators are mostly saved, so the screen does not count it as a fault."""
+
+
 @contextmanager
 def reading(file: Path) -> Iterator[None]:
     """Turn whatever goes wrong in the block into one refusal that names the file."""

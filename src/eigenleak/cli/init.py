@@ -8,20 +8,38 @@ import eigenleak
 from eigenleak.cli.terminal import printable
 
 
+def _print_audit_steps(folder: Path) -> None:
+    from eigenleak.config.audit import FILL_IN
+
+    file = folder / "audit.yaml"
+    print(printable(f"Wrote {file}. Have the model's submitter replace every {FILL_IN} in it."))
+    print(printable(f"Check the limit in {folder / 'policy.yaml'}. Then:\n  eigenleak audit {shlex.quote(str(file))}"))
+
+
+def _print_sweep_steps(folder: Path, written: list[Path]) -> None:
+    from eigenleak.config.loading import load
+    from eigenleak.config.sweep import SweepConfig
+
+    name = shlex.quote(load(folder / "sweep.yaml", SweepConfig).name)
+    steps = [] if folder == Path() else [f"cd {shlex.quote(str(folder))}"]
+    steps += ["eigenleak sweep sweep.yaml", f"eigenleak analyze {name} --out reports/{name}"]
+    print(f"Wrote {', '.join(file.name for file in written if file.suffix == '.yaml')} and their schemas. Next:")
+    print(printable("\n".join(f"  {step}" for step in steps)))
+
+
 def init(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The workspace. A file here means --table.")] = Path(),
     table: Annotated[Path | None, typer.Option(metavar="FILE", help="Your table. [default: the digits]")] = None,
     label: Annotated[str | None, typer.Option(metavar="COLUMN", help="Its label. [default: the last column]")] = None,
+    audit: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Write only an audit file, from what this model's file shows.")
+    ] = None,
 ) -> None:
-    """Write a starter workspace, with a sweep for your table if you name one."""
-    from eigenleak.config.loading import load
-    from eigenleak.config.sweep import SweepConfig
-
+    """Write a starter workspace, with a sweep for your table or an audit file for a model."""
     if table is None and (folder.is_file() or folder.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet")):
         folder, table = Path(), folder
-    written = eigenleak.init_workspace(folder, table=table, label=label)
-    name = shlex.quote(load(folder / "sweep.yaml", SweepConfig).name)
-    steps = [f"cd {shlex.quote(str(folder))}"] * (folder != Path())
-    steps += ["eigenleak sweep sweep.yaml", f"eigenleak analyze {name} --out reports/{name}"]
-    print(f"Wrote {', '.join(file.name for file in written if file.suffix == '.yaml')} and their schemas. Next:")
-    print(printable("\n".join(f"  {step}" for step in steps)))
+    written = eigenleak.init_workspace(folder, table=table, label=label, audit=audit)
+    if audit:
+        _print_audit_steps(folder)
+    else:
+        _print_sweep_steps(folder, written)

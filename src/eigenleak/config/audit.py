@@ -6,12 +6,25 @@ from pydantic import Field, PlainValidator, model_validator
 
 from eigenleak.config.dataset import TableSettings
 from eigenleak.config.evidence import Accuracy
-from eigenleak.config.loading import Names, Number, RelativePath, Section, includable, lower_case
+from eigenleak.config.loading import Names, Number, RelativePath, Section, as_list, includable, lower_case
 from eigenleak.config.model import Model
 from eigenleak.config.policy import DEFAULT_POLICY, Policy
 from eigenleak.config.sweep import DesignChoice, ExperimentName, Seed, Settings, Train
 
+FILL_IN = "FILL-IN"
+"""What `init --audit` writes for each value that the submitter must give."""
 _FEWEST_SHADOWS, _MOST_SHADOWS = 3, 1024
+
+
+def _unfilled(section: Any) -> list[str]:
+    """The keys that still hold the mark. Those of an inner section are listed after its name."""
+    found = []
+    for key, value in section.items() if isinstance(section, dict) else ():
+        if inner := _unfilled(value):
+            found.append(f"{key} ({', '.join(inner)})")
+        elif any(isinstance(item, str) and item == FILL_IN for item in as_list(value)):
+            found.append(key)
+    return found
 
 
 def _shadows(value: Any) -> int | str:
@@ -93,6 +106,13 @@ class AuditConfig(AuditOptions):
         """Of a network."""
         recipe = {name: value for name, value in self.train.stated().items() if name in Settings.model_fields}
         return Settings(**recipe, seed=self.seed)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_filled_in(cls, given: Any) -> Any:
+        if unfilled := _unfilled(given):
+            raise ValueError(f"the model's submitter must replace {FILL_IN} in {', '.join(unfilled)}")
+        return given
 
     @model_validator(mode="after")
     def _has_both_sides(self) -> Self:

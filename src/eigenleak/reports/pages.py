@@ -23,7 +23,7 @@ def render(template: str, /, **context: Any) -> str:
 
 def _with_code(message: str) -> Markup:
     """A message as HTML, with what stands between backticks set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 @cache

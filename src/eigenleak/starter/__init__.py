@@ -1,6 +1,5 @@
 """Write a starter workspace from the templates beside this file."""
 
-import json
 import logging
 import os
 import re
@@ -15,16 +14,13 @@ from eigenleak.data.summary import summarise
 from eigenleak.data.table import read_columns, read_table
 from eigenleak.errors import InputError
 from eigenleak.reports.files import write_file
+from eigenleak.starter.audit_file import audit_text, quoted
 
 logger = logging.getLogger(__name__)
 
 _DIGITS = """\
   source: digits   # for your own table: `source: table`, with `path` and `label`
 label_noise: 0.1   # digits are easy; wrong labels give the models something to memorise. Remove it for your data"""
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
 
 
 def _checked_label(table: Path, label: str | None) -> str:
@@ -42,26 +38,63 @@ def _checked_label(table: Path, label: str | None) -> str:
     return label or "-1"
 
 
-def init_workspace(
-    folder: str | PathLike[str] = ".", *, table: str | PathLike[str] | None = None, label: str | None = None
-) -> list[Path]:
-    """Write a sweep, a search, an audit and a policy into `folder`, with their schemas, and return the files.
+def _template(name: str, values: dict[str, str]) -> str:
+    return Template((files(__name__) / name).read_text("utf-8")).safe_substitute(values)
 
-    The sweep reads `table`, whose `label` defaults to its last column, or else the digits. Nothing is overwritten.
-    """
-    folder, values = Path(folder), {"name": "digits", "dataset": _DIGITS}
+
+def _study_files(folder: Path, table: Path | None, label: str | None) -> dict[str, str]:
+    values = {"name": "digits", "dataset": _DIGITS}
     if table is not None:
-        table = Path(table)
         keys = {"path": os.path.relpath(table.resolve(), folder.resolve()), "label": _checked_label(table, label)}
-        lines = ["  source: table", *(f"  {key}: {_quoted(value)}" for key, value in keys.items())]
+        lines = ["  source: table", *(f"  {key}: {quoted(value)}" for key, value in keys.items())]
         lines.append("  # group: person_id   # if a person can have several rows")
         name = re.sub(r"\W+", "-", table.name.split(".")[0]).strip("-") or "table"
-        values = {"name": _quoted(name), "dataset": "\n".join(lines)}
+        values = {"name": quoted(name), "dataset": "\n".join(lines)}
     elif label is not None:
         raise InputError("--label needs a table. Name it with --table.")
-    templates = sorted((each for each in files(__name__).iterdir() if each.name.endswith(".yaml")), key=str)
-    texts = {each.name: Template(each.read_text("utf-8")).safe_substitute(values) for each in templates}
-    content = {folder / name: text.encode() for name, text in (texts | schema_files()).items()}
+    names = sorted(each.name for each in files(__name__).iterdir() if each.name.endswith(".yaml"))
+    return {name: _template(name, values) for name in names} | schema_files()
+
+
+def _audit_files(folder: Path, model: Path, table: Path | None, label: str | None) -> dict[str, str]:
+    """A policy and schemas that the folder already has are the ones to use."""
+    shared = {"policy.yaml": _template("policy.yaml", {})} | schema_files()
+    absent = {name: text for name, text in shared.items() if not os.path.lexists(folder / name)}
+    return {"audit.yaml": audit_text(model, folder, table, label)} | absent
+
+
+def init_workspace(
+    folder: str | PathLike[str] = ".",
+    *,
+    table: str | PathLike[str] | None = None,
+    label: str | None = None,
+    audit: str | PathLike[str] | None = None,
+) -> list[Path]:
+    """Write files to start from: a sweep, a search, an audit and a policy, with schemas for an editor.
+
+    Nothing is overwritten.
+
+    Args:
+        folder: Where to write them.
+        table: The data that the sweep and the search read, in place of the digits. With `audit`, the training data.
+        label: The table's column to predict. For a sweep it is by default the last.
+        audit: A model's file. Only an audit file and a policy are then written. The audit file has what the model's
+            file shows, and `FILL-IN` for each value that its submitter must give. No pickle is opened.
+
+    Returns:
+        The files that were written.
+
+    Example:
+        >>> import eigenleak
+        >>> files = eigenleak.init_workspace("request-1", audit="model.pt")
+        >>> files[0].as_posix()
+        'request-1/audit.yaml'
+        >>> "learning_rate: FILL-IN" in files[0].read_text()
+        True
+    """
+    folder, data = Path(folder), None if table is None else Path(table)
+    texts = _study_files(folder, data, label) if audit is None else _audit_files(folder, Path(audit), data, label)
+    content = {folder / name: text.encode() for name, text in texts.items()}
     if taken := [str(file) for file in content if os.path.lexists(file)]:
         raise InputError(f"Nothing was written, because these exist: {', '.join(taken)}. Name another folder.")
     for file, text in content.items():

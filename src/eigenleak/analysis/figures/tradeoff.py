@@ -7,11 +7,23 @@ from matplotlib.ticker import MaxNLocator
 from eigenleak.analysis.figures import canvas
 from eigenleak.analysis.metrics import label
 
-_MAX_NUMBERED = 30
+_NUMBER_WIDTH, _NUMBER_HEIGHT = 0.07, 0.06
+"""As shares of the points' range."""
+
+
+def _with_room_for_a_number(rows: pd.DataFrame) -> pd.DataFrame:
+    """The leakiest, the efficient and then the rest, leaving out each whose number would cover an earlier one's."""
+    points = rows[["utility", "leakage"]]
+    room = (points.max() - [points["utility"].min(), 0]) * [_NUMBER_WIDTH, _NUMBER_HEIGHT]
+    kept: list[int] = []
+    for place in dict.fromkeys([rows.index[0], *rows.index[rows["efficient"]][::-1], *rows.index]):
+        if ((points.loc[kept] - points.loc[place]).abs() > room).any(axis=1).all():
+            kept.append(place)
+    return rows.loc[kept]
 
 
 def leakage_against_utility(table: pd.DataFrame, utility: str) -> Figure:
-    """One point a row of a trade-off table, numbered by its place there. Among many, only a few are numbered."""
+    """One point a row of a trade-off table, numbered by its place there. In a crowd, only some are numbered."""
     plot = Figure(figsize=(5.2, 3.5))
     plot.subplots_adjust(left=0.16, right=0.97, bottom=0.15, top=0.96)
     axes = plot.subplots()
@@ -22,8 +34,7 @@ def leakage_against_utility(table: pd.DataFrame, utility: str) -> Figure:
     for efficient, colour in ((False, canvas.BLUE), (True, canvas.ORANGE)):
         points = rows[rows["efficient"] == efficient]
         axes.plot(points["utility"], points["leakage"], "D" if efficient else "o", color=colour, markersize=5)
-    numbered = rows if len(rows) <= _MAX_NUMBERED else rows[rows["efficient"] | (rows.index == rows.index[0])]
-    for place, row in numbered.iterrows():
+    for place, row in _with_room_for_a_number(rows).iterrows():
         position = row["utility"], row["leakage"]
         axes.annotate(str(place + 1), position, xytext=(4, 2), textcoords="offset points", fontsize=9)
     if rows["chance"].notna().any():
