@@ -12,6 +12,7 @@ from eigenleak.config.loading import load
 from eigenleak.config.train import TrainConfig
 from eigenleak.models.fingerprint import fingerprint_of
 from eigenleak.models.networks import fit_network
+from eigenleak.training.recipe import Recipe
 
 # No limit here is ever reached by a new module on the trial's inputs.
 NETS = """
@@ -56,7 +57,7 @@ EDITS = [(str(number), str(10 * number)) for number in range(30, 39)] + [("class
 
 
 def fingerprint(model):
-    return fit_network(load({"model": model}, TrainConfig).model, 5, None, 3, 0).fingerprint
+    return fit_network(load({"model": model}, TrainConfig).model, None, Recipe((5, 3))).fingerprint
 
 
 def from_file(code, top=39):

@@ -17,10 +17,9 @@ from eigenleak.config.sweep import Settings
 from eigenleak.errors import InputError
 from eigenleak.models.architecture import Architecture
 from eigenleak.models.networks import fit_network, network_learner
-from eigenleak.training.draws import epoch_orders, starting_layers
+from eigenleak.training.engines import learner_for
 from eigenleak.training.hardware import Hardware
 from eigenleak.training.learner import Examples, Member
-from eigenleak.training.network import build_mlp, state_dict
 from eigenleak.training.plain import PlainLearner
 from eigenleak.training.recipe import Recipe
 from eigenleak.training.task import Classification
@@ -54,7 +53,7 @@ def test_every_kind_of_model_gets_the_same_measurements(workspace, sweep_file):
     eigenleak.run_sweep(file, workers=1)
     runs = eigenleak.load_runs("study")
     targets = runs[runs["role"] == "target"].set_index("model").loc[models]
-    assert (targets["engine"] == "plain").tolist() == [False, True, True]
+    assert targets["engine"].tolist()[1:] == ["vmap", "vmap"]
     assert targets["parameters"].tolist() == [1990, 120 + 1308 + 490, 1300 + 40 + 210]
     assert (runs[["robust_auc", "lira_auc", "ww_alpha"]].notna().all(axis=None), set(targets["crosscheck"])) == (
         True,
@@ -111,10 +110,10 @@ class Binary(nn.Module):
 
 
 def test_a_sigmoid_is_refused_only_at_the_output():
-    assert fit_network(Architecture("net", own=Binary), 192, None, 2, 0).parameters == 1553
+    assert fit_network(Architecture("net", own=Binary), None, Recipe((192, 2))).parameters == 1553
     for last, message in {lambda z: z.sigmoid().squeeze(1): "probabilities", lambda z: (z, z): "a tuple"}.items():
         with pytest.raises(InputError, match=message):
-            fit_network(Architecture("net", own=functools.partial(Binary, last)), 192, None, 2, 0)
+            fit_network(Architecture("net", own=functools.partial(Binary, last)), None, Recipe((192, 2)))
 
 
 def test_an_instance_is_drawn_afresh_for_each_member_and_left_alone():
@@ -129,28 +128,46 @@ def test_a_resnet_takes_the_datas_channels_and_classes():
     assert recipe("resnet18", shape=(1, 12, 16)).network.build().conv1.in_channels == 1
 
 
-def test_adamw_equals_torchs():
-    random, member = np.random.default_rng(0), Member(1, np.arange(40))
-    x, y = random.normal(size=(40, 6)).astype(np.float32), random.integers(3, size=40)
-    adamw = Recipe((6, 8, 3), weight_decay=0.1, epochs=2, batch_size=16, optimizer="adamw")
-    model = build_mlp(adamw.widths)
-    model.load_state_dict(
-        state_dict([tuple(map(torch.from_numpy, layer)) for layer in starting_layers(member.seed, adamw)])
-    )
-    optimiser, orders = torch.optim.AdamW(model.parameters(), 0.01, weight_decay=0.1), epoch_orders(member)
-    for rows in (rows for _ in range(2) for rows in torch.from_numpy(next(orders)).split(16)):
-        optimiser.zero_grad()
-        nn.functional.cross_entropy(model(torch.from_numpy(x)[rows]), torch.from_numpy(y)[rows]).backward()
-        optimiser.step()
-    torch.testing.assert_close(train_plain(adamw, member, x, y).state, model.state_dict())
+class Regularised(nn.Module):
+    def __init__(self, classes):
+        super().__init__()
+        self.first, self.norm, self.last = nn.Conv2d(3, 4, 3, bias=False), nn.BatchNorm2d(4), nn.Linear(144, classes)
+        self.drop, self.tied = nn.Dropout(0.2), self.last
+
+    def forward(self, x):
+        hidden = self.drop(self.norm(self.first(x)).tanh()).flatten(1)
+        return self.tied(nn.functional.dropout(hidden, 0.3, self.training))
 
 
-def test_dropout_acts_in_training_only_and_repeats():
-    x, y, member = np.ones((40, 6), np.float32), np.arange(40) % 3, Member(1, np.arange(40))
-    none, once, again = (
-        train_plain(Recipe((6, 8, 3), epochs=1, dropout=share), member, x, y).outputs.values for share in (0, 0.5, 0.5)
-    )
-    assert (np.array_equal(once, again), np.allclose(once, none), np.allclose(once, once[0])) == (True, False, True)
+def test_a_users_module_trains_in_a_stack_as_it_does_alone_with_torchs_own_dropout():
+    x, y = np.random.default_rng(0).random((80, 192), np.float32), np.arange(80) % 10
+    members = [Member(seed, np.arange(seed, seed + 70)) for seed in range(3)]
+    learner = learner_for(recipe(Regularised, optimizer="adamw", learning_rate=0.001, epochs=2), CPU)
+    stacked = list(learner.train(members, Examples(x, y), CPU, lambda _: None))[2]
+    alone = train_plain(learner.recipe, members[2], x, y)
+    assert stacked.notes["engine"] == "vmap"
+    torch.testing.assert_close(stacked.state, dict(alone.state), atol=2e-5, rtol=0)
+    np.testing.assert_allclose(stacked.outputs.values, alone.outputs.values, atol=1e-4)
+    np.testing.assert_allclose(learner.outputs_of(stacked.state, Examples(x, y)).values, stacked.outputs.values)
+
+
+class Awkward(nn.Linear):
+    def __init__(self, how):
+        super().__init__(192, 10)
+        self.how, self.unregistered = how, torch.randn(192)
+
+    def forward(self, x):
+        if self.how == "branches":
+            x = x if x.sum() > 0 else -x
+        if self.how == "adds noise" and self.training:
+            x = x + torch.randn_like(x)
+        return super().forward(x * self.unregistered if self.how == "keeps a bare tensor" else x)
+
+
+@pytest.mark.parametrize("how", ["branches", "adds noise", "keeps a bare tensor"])
+def test_a_module_that_a_stack_would_change_trains_alone(how):
+    assert learner_for(recipe(functools.partial(Awkward, how), shape=None), CPU).engine == "plain"
+    assert learner_for(recipe(functools.partial(Awkward, "behaves"), shape=None), CPU).engine == "vmap"
 
 
 class Noisy(nn.Linear):

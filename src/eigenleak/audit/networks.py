@@ -34,7 +34,9 @@ def with_recipe(config: AuditConfig, read: Submitted, trust_pickle: bool) -> tup
         lambda hardware: _learner(config, data, hardware),
         settings.model_dump(mode="json", include=set(TrainConfig.model_fields)),
         is_own_module=bool(settings.model.own),
-    )
+    ).starting_from(learner.pretrained, config.train.public_start)
+    if settings.early_stopping and settings.early_stopping.watch == "validation":
+        read = replace(read, dataset=replace(data, validation=read.validation))
     return model.with_flags(flags), read
 
 

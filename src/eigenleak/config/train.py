@@ -1,28 +1,90 @@
 """The `train` section and its grid axes, made from the table in `training/settings.py`."""
 
-from typing import Annotated, Any, Literal, TypeVar, get_origin
+import functools
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
-from pydantic import BeforeValidator, Field, create_model
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+    WrapValidator,
+    create_model,
+)
 
-from eigenleak.config.loading import Number, Section, as_list, lower_case
+from eigenleak.config.loading import Names, Number, RelativePath, Section, as_list, lower_case
 from eigenleak.config.model import Model
-from eigenleak.training.settings import SETTINGS, Row
+from eigenleak.training.setting_rows import Group, Row, logged, rows_of
+from eigenleak.training.settings import SETTINGS
 
 T = TypeVar("T")
 Axis = Annotated[tuple[T, ...], BeforeValidator(as_list), Field(min_length=1)]
+_OFF = ("", "~", "null", "none", "off", "no", "false", "constant")
+_ON = ("on", "yes", "true")
 
 
 def value_type(row: Row) -> Any:
     """The pydantic type of one value of a setting, with its bounds and its other spellings."""
+    if get_origin(row.type) not in (Union, UnionType):
+        return _plain_type(row, row.type)
+    kind, read = get_args(row.type)[0], row.rules.read
+
+    def unless_off(value: Any, handler: Callable[[Any], Any]) -> Any:
+        if value is None or value is False or (isinstance(value, str) and lower_case(value) in _OFF):
+            return None
+        return read(value) if read else handler(value)
+
+    if read:
+        written: Any = str | list[float]
+    elif isinstance(kind, type) and issubclass(kind, Group):
+        keys = _keys_of(get_args(row.type)[0])
+        written = keys | str | float | bool
+        kind = Annotated[kind, PlainValidator(functools.partial(_group, kind, keys))]
+    else:
+        written, kind = float | Literal["none"], _plain_type(row, kind)
+    return Annotated[
+        Any if read else kind | None,
+        WrapValidator(unless_off, json_schema_input_type=written),
+        PlainSerializer(logged),
+    ]
+
+
+def _plain_type(row: Row, kind: Any) -> Any:
     rules = row.rules
 
     def respelt(value: Any) -> Any:
         return rules.spellings.get(lower_case(value), lower_case(value)) if isinstance(value, str) else value
 
-    if get_origin(row.type) is Literal:
-        return Annotated[row.type, BeforeValidator(respelt)]
+    if get_origin(kind) is Literal:
+        return Annotated[kind, BeforeValidator(respelt)]
     bounds = Field(gt=rules.above, ge=rules.at_least, lt=rules.below, le=rules.at_most)
-    return Annotated[Number if row.type is float else row.type, bounds]
+    return Annotated[{float: Number, Path: RelativePath, tuple[str, ...]: Names}.get(kind, kind), bounds]
+
+
+@functools.cache
+def _keys_of(group: Any) -> Any:
+    keys = {name: key_of(row, value_type(row), row.default) for name, row in rows_of(group).items()}
+    return create_model(group.__name__, __base__=Section, __doc__=group.__doc__, **keys)
+
+
+def _group(group: type[Group], keys: type[Section], value: Any, info: ValidationInfo) -> Group:
+    """`true` stands for all of the group's defaults, and any other single value for its first key."""
+    if isinstance(value, group):
+        return value
+    if value is True or (isinstance(value, str) and lower_case(value) in _ON):
+        value = {}
+    given = dict(value) if isinstance(value, Mapping) else {next(iter(keys.model_fields)): value}
+    if unknown := [key for key in given if key not in keys.model_fields]:
+        raise ValueError(f"`{str(unknown[0])[:40]}` is not one of its keys, which are {', '.join(keys.model_fields)}")
+    try:
+        return group(**dict(keys.model_validate(given, context=info.context)))
+    except ValidationError as error:
+        raise ValueError("; ".join(f"`{each['loc'][0]}`: {each['msg']}" for each in error.errors())) from None
 
 
 def key_of(row: Row, kind: Any, default: Any) -> Any:

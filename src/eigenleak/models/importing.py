@@ -42,7 +42,7 @@ def import_own(home: str, name: str, folder: Path) -> Imported:
             value = getattr(module, name)
     except Exception as error:  # the user's code may raise anything
         raise ValueError(f"cannot import it ({type(error).__name__}: {error})") from error
-    files = [file for each in local if (file := vars(each).get("__file__")) and file.endswith(".py")]
+    files = [path for each in local if (path := vars(each).get("__file__")) and path.endswith(".py")]
     own_file = vars(module).get("__file__")
     return Imported(value, Path(own_file) if own_file else None, {file: _hash_of_code(Path(file)) for file in files})
 

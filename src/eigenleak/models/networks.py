@@ -5,6 +5,7 @@ import hashlib
 import math
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -15,10 +16,19 @@ from torch.utils.flop_counter import FlopCounterMode
 from eigenleak.errors import InputError
 from eigenleak.models.architecture import Architecture
 from eigenleak.models.own_module import given_weights, own_builder, own_fingerprint
+from eigenleak.models.start import read_start
 from eigenleak.training.devices import one_thread
 from eigenleak.training.engines import learner_for
 from eigenleak.training.hardware import Hardware
-from eigenleak.training.network import RANDOM_OUTPUTS, forward, has_random_outputs, seeded, weight_matrices
+from eigenleak.training.network import (
+    RANDOM_OUTPUTS,
+    as_values,
+    forward,
+    has_random_outputs,
+    raw_outputs,
+    seeded,
+    weight_matrices,
+)
 from eigenleak.training.network_learner import NetworkLearner
 from eigenleak.training.recipe import Network, Recipe
 from eigenleak.training.settings import SETTINGS
@@ -29,15 +39,16 @@ _CPU, _TRIAL_ROWS = torch.device("cpu"), 4
 _MAX_CNN_PARAMETERS = 2_000_000_000
 
 
-def small_cnn(channels: tuple[int, ...], shape: Shape, classes: int, dropout: float) -> nn.Sequential:
+def small_cnn(channels: tuple[int, ...], shape: Shape, classes: int, dropout: float, batch_norm: bool) -> nn.Sequential:
     """Blocks of a 3 x 3 convolution, a ReLU and 2 x 2 max pooling, then one dense layer."""
     if sum(9 * a * b for a, b in pairwise(channels)) > _MAX_CNN_PARAMETERS:
         raise ValueError(f"it is past the limit of {_MAX_CNN_PARAMETERS:,} parameters")
-    blocks = [
-        part
-        for inputs, outputs in pairwise((shape[0], *channels))
-        for part in (nn.Conv2d(inputs, outputs, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2, ceil_mode=True))
-    ]
+
+    def block(inputs: int, outputs: int) -> list[nn.Module]:
+        norm = [nn.BatchNorm2d(outputs)] if batch_norm else []
+        return [nn.Conv2d(inputs, outputs, 3, padding=1), *norm, nn.ReLU(), nn.MaxPool2d(2, ceil_mode=True)]
+
+    blocks = [part for inputs, outputs in pairwise((shape[0], *channels)) for part in block(inputs, outputs)]
     area = math.prod(math.ceil(side / 2 ** len(channels)) for side in shape[1:])
     return nn.Sequential(*blocks, nn.Flatten(), nn.Dropout(dropout), nn.Linear(channels[-1] * area, classes))
 
@@ -51,13 +62,16 @@ def resnet(name: str, channels: int, classes: int) -> nn.Module:
     return network
 
 
-def _builder(model: Architecture, shape: Shape, classes: int, dropout: float) -> Callable[[], nn.Module]:
+def _builder(model: Architecture, shape: Shape, recipe: Recipe) -> Callable[[], nn.Module]:
+    classes, dropout = recipe.widths[-1], recipe.dropout
+    if recipe.batch_norm and not model.hidden:
+        raise ValueError("`batch_norm` is for an `mlp` or a `cnn`, so leave it out")
     if model.own:
         return own_builder(model, shape, classes, dropout)
     if len(shape) != 3:
         raise ValueError("it needs images, so choose an MLP for a table")
     if model.hidden:
-        return functools.partial(small_cnn, model.hidden, shape, classes, dropout)
+        return functools.partial(small_cnn, model.hidden, shape, classes, dropout, recipe.batch_norm)
     if dropout:
         raise ValueError("a ResNet has no `dropout`")
     return functools.partial(resnet, model.name, shape[0], classes)
@@ -71,8 +85,8 @@ def _gives_probabilities(in_training: torch.Tensor, in_use: torch.Tensor) -> boo
     return bool(sums_to_one or (step and re.match("Sigmoid|Softmax", step.name())))
 
 
-def _tried(model: Architecture, shape: Shape, classes: int, dropout: float) -> Network:
-    build = _builder(model, shape, classes, dropout)
+def _tried(model: Architecture, shape: Shape, recipe: Recipe) -> Network:
+    build = _builder(model, shape, recipe)
     with seeded(0, _CPU):
         features = torch.rand(_TRIAL_ROWS, math.prod(shape))  # valid as codes for an embedding, too
         module = build()
@@ -81,41 +95,44 @@ def _tried(model: Architecture, shape: Shape, classes: int, dropout: float) -> N
         with FlopCounterMode(display=False) as flops:
             in_training = forward(module.train(), features.clone(), shape)
             in_training.sum().backward()
-        in_use = forward(module.eval(), features.clone(), shape)
+        in_use = raw_outputs(module.eval(), features.clone(), shape)
         if model.own and any(a is b for a, b in zip(module.parameters(), build().parameters(), strict=False)):
             raise ValueError("it gives the same module each time, and each member needs a new one")
         if has_random_outputs(module, features, shape):
             raise ValueError(RANDOM_OUTPUTS)
-    if in_use.shape[1] != classes:
-        raise ValueError(f"it gives {in_use.shape[1]} outputs for {classes} classes")
-    if _gives_probabilities(in_training, in_use):
+    if recipe.is_regression and in_use.shape[1] != 1:
+        raise ValueError(f"it gives {in_use.shape[1]} outputs, and a regression needs one")
+    if not recipe.is_regression and max(in_use.shape[1], 2) != recipe.classes:
+        raise ValueError(f"it gives {in_use.shape[1]} outputs for {recipe.classes} classes")
+    if not recipe.is_regression and _gives_probabilities(in_training, as_values(in_use)):
         raise ValueError("it gives probabilities; remove the last softmax or sigmoid, so that it gives logits")
     pretrained = None
     if model.own:
         # The recipe holds the rate of dropout, so all rates share a fingerprint.
-        fixed = _builder(model, shape, classes, 0.5) if model.dropout is not None else build
+        fixed = _builder(model, shape, replace(recipe, dropout=0.5)) if model.dropout is not None else build
         fingerprint = own_fingerprint(model, fixed, features, shape)
         if given := given_weights(build):
             count = sum(weight.numel() for weight in given.values())
-            pretrained = f"{model} starts with {count:,} weights that no seed changes, such as `{next(iter(given))}`"
+            pretrained = f"{count:,} weights that no seed changes, such as `{next(iter(given))}` of {model}"
     else:
         fingerprint = hashlib.sha256(repr((shape, model.arguments, model.name)).encode()).hexdigest()[:16]
     parameters = sum(weight.numel() for weight in module.parameters())
     hidden = tuple(map(len, weight_matrices(module.state_dict()).values()))[:-1]
     flops_per_record = max(flops.get_total_flops() // _TRIAL_ROWS, 1)
-    return Network(build, fingerprint, shape, parameters, flops_per_record, hidden, pretrained)
+    normalises = any(isinstance(part, nn.modules.batchnorm._BatchNorm) for part in module.modules())
+    return Network(build, fingerprint, shape, parameters, flops_per_record, hidden, pretrained, normalises)
 
 
-def fit_network(model: Architecture, inputs: int, shape: Shape | None, classes: int, dropout: float) -> Network:
-    """A record is offered in its own shape, then with a channel added, then flat."""
-    shapes: list[Shape] = [(inputs,)]
+def fit_network(model: Architecture, shape: Shape | None, recipe: Recipe) -> Network:
+    """Try `model` with the sizes of `recipe`. A record is offered in `shape`, then with a channel added, then flat."""
+    shapes: list[Shape] = [recipe.widths[:1]]
     if shape:
         shapes = [shape, *[(1, *shape)] * (len(shape) == 2), *shapes]
     problems = []
     for each in shapes:
         try:
             with one_thread():
-                return _tried(model, each, classes, dropout)
+                return _tried(model, each, recipe)
         except Exception as error:  # the user's code may raise anything
             problems.append(f"with records of shape {list(each)}, {error}")
     raise InputError(f"`model`: {model} cannot be used: {'; '.join(problems if model.own else problems[:1])}.")
@@ -136,9 +153,15 @@ def network_learner(settings: Any, inputs: int, shape: Shape | None, task: Task,
     """
     model, values = settings.model, {name: getattr(settings, name) for name in SETTINGS}
     if values["precision"] == "auto":
-        values["precision"] = hardware.precision
-    if model.is_mlp:
-        return learner_for(Recipe((inputs, *model.hidden, task.outputs), **values), hardware)
-    del values["init"]  # a module starts its own weights
-    network = fit_network(model, inputs, shape, task.outputs, settings.dropout)
-    return learner_for(Recipe((inputs, *network.hidden, task.outputs), network=network, **values), hardware)
+        values["precision"] = "float32" if settings.dp else hardware.precision
+    if settings.positive_weight and task.outputs > 2:
+        raise InputError(f"`positive_weight` is for two classes. For {task.outputs}, give `class_weight`.")
+    outputs = 1 if settings.positive_weight else task.outputs
+    recipe = Recipe((inputs, *model.hidden, outputs), task=task.name, **values)
+    if not model.is_mlp:
+        network = fit_network(model, shape, recipe)
+        # A module starts its own weights, so `init` is no part of its identity.
+        recipe = replace(recipe, widths=(inputs, *network.hidden, outputs), network=network, init="kaiming")
+    if recipe.start_from:
+        recipe = replace(recipe, start=read_start(recipe.start_from, recipe))
+    return learner_for(recipe, hardware)

@@ -12,6 +12,7 @@ import numpy as np
 from eigenleak.cohorts.growing import Wanted
 from eigenleak.cohorts.plan import Cohort
 from eigenleak.tracking.cohort import CohortState
+from eigenleak.training.groups import Privacy
 from eigenleak.training.hardware import Hardware
 from eigenleak.training.learner import Cost, Examples, Learner, Member
 
@@ -85,6 +86,7 @@ def estimate_all(works: Iterable[Work], hardware: Hardware) -> Iterator[dict[str
         if isinstance(work.learner, NetworkLearner):
             # These settings don't change the speed, and a wild rate would have the probe time NaNs.
             tame = replace(work.learner.recipe, learning_rate=1e-3, weight_decay=1e-4, momentum=0.9, epochs=10_000)
+            tame = replace(tame, early_stopping=None, dp=tame.dp and Privacy(noise_multiplier=1))
             if (learner := replace(work.learner, recipe=tame)) not in probed:
                 probed[learner] = _records_a_second(learner, work, hardware), _spectra_seconds(tame.widths, hardware)
             pace, spectra = probed[learner]
@@ -107,7 +109,7 @@ def _records_a_second(learner: "NetworkLearner", work: Work, hardware: Hardware)
     """The pace of one call of `learner.train` on random data of the same shape, once it has warmed up."""
     recipe, random, devices = learner.recipe, np.random.default_rng(0), len(hardware.devices)
     features = random.random((_PROBE_ROWS, recipe.widths[0]), np.float32)
-    examples = Examples(features, random.integers(recipe.widths[-1], size=_PROBE_ROWS))
+    examples = Examples(features, random.integers(recipe.classes, size=_PROBE_ROWS))
     chunk = work.cost(hardware).chunk
     count = chunk if hardware.gpu else min(chunk, 8 * devices)
     flops = _PROBE_FLOPS * (1000 if hardware.gpu else 1) * devices / count

@@ -9,7 +9,7 @@ from eigenleak.training.learner import Member
 from eigenleak.training.recipe import Recipe
 
 # The streams of a member's seed. Stream 0 draws its rows.
-_START, _ORDER = 1, 2
+_START, _ORDER, _HELD_OUT, _DROPOUT, _PRIVACY = range(1, 6)
 
 
 def starting_layers(seed: int, recipe: Recipe) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -38,3 +38,19 @@ def epoch_orders(member: Member) -> Iterator[np.ndarray]:
     random = np.random.default_rng([member.seed, _ORDER])
     while True:
         yield random.permutation(member.rows)
+
+
+def held_out(member: Member, fraction: float) -> np.ndarray:
+    """Which of the member's rows early stopping watches, as a mask: at least one, and never all."""
+    count = min(max(round(fraction * len(member.rows)), 1), len(member.rows) - 1)
+    return np.random.default_rng([member.seed, _HELD_OUT]).permutation(len(member.rows)) < count
+
+
+def dropout_keys(seed: int, layers: int) -> np.ndarray:
+    """int32 [layers]: the key of each dropout layer's masks."""
+    return np.random.default_rng([seed, _DROPOUT]).integers(2**32, size=layers).astype(np.int32)
+
+
+def privacy_seeds(seed: int) -> list[int]:
+    """The seeds of DP-SGD's batches and of its noise."""
+    return np.random.default_rng([seed, _PRIVACY]).integers(2**31, size=2).tolist()

@@ -8,7 +8,7 @@ from typing import Literal
 
 from joblib import cpu_count
 
-Precision = Literal["float32", "bf16"]
+Precision = Literal["float32", "bf16", "fp16"]
 _ASSUMED_MEMORY = 8 << 30  # on Windows, which has no `sysconf`
 
 

@@ -1,12 +1,12 @@
-/* One epoch of momentum SGD for one ReLU MLP with cross-entropy, on one core.
+/* Train one ReLU MLP on one core, as `plain.py` does with torch.
  *
  * Every operand is a sequence of rows of 32 floats, so one register-tiled product serves the forward pass, the
  * backward pass and the gradient, and the weights stream through the cache in the order in which they are stored:
  *
- *   weights, momentum   per layer [panel of 32 inputs][output][32], then the biases, padded to a whole row
+ *   weights, moments    per layer [panel of 32 inputs][output][32], then the biases, padded to a whole row
  *   activations, errors per layer [block of 32 records][unit][32]
  *
- * The gradient never reaches memory: it goes from the registers into the momentum and the weights.
+ * The gradient never reaches memory: it goes from the registers into the optimiser's moments and the weights.
  *
  * With -DBF16 the operands of each product are rounded to bf16, and all else stays float32. Where it pays, values
  * k and k + 16 of each 32 share a word, and one instruction multiplies both.
@@ -15,7 +15,7 @@
 #include <stdint.h>
 #include <string.h>
 #ifdef __SSE__
-#include <xmmintrin.h>
+#include <immintrin.h>
 #endif
 
 /* LANES floats a register; TILE rows of accumulators fill the register file. */
@@ -34,8 +34,23 @@ typedef float vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias))
 typedef int32_t mask __attribute__((vector_size(4 * LANES)));
 typedef uint32_t bits __attribute__((vector_size(4 * LANES)));
 typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
-typedef struct { float rate, momentum, decay; } Recipe;
-typedef struct { int64_t inputs, outputs; float *w, *m, *a, *error; } Layer;
+
+/* One member. `kernel.py` has the same fields in the same order, and checks every size. */
+typedef struct {
+    int64_t depth, batch, optimiser, loss, steps; /* `steps` are those already taken */
+    const int64_t *widths;
+    float *weights, *momentum, *squares, *scratch; /* `scratch`: padded(batch) * (32 + 4 * sum(padded(widths))) zeros */
+    const float *features, *values, *class_weights;
+    const int64_t *labels;
+    const int32_t *dropout_keys;
+    double rate, beta1, beta2, epsilon, decay, dropout, smoothing;
+} Model;
+enum { SGD, ADAM, ADAMW };
+enum { CROSS_ENTROPY, BINARY, SQUARED_ERROR };
+
+/* The constants of one step. `decay` is added to the gradient, and `shrink` multiplies the weight. */
+typedef struct { int adam; float rate, momentum, decay, shrink, new_mean, beta2, new_square, epsilon, kept_scale; } Step;
+typedef struct { int64_t inputs, outputs; float *w, *m, *v, *a, *error; } Layer;
 
 /* AMD's cores, the only ones with SSE4a, multiply pairs of bf16 at twice the rate of float32; Intel's at half of it. */
 #if defined(BF16) && defined(__AVX512BF16__) && defined(__SSE4A__)
@@ -67,6 +82,17 @@ enum { WORDS = ROW }; /* that hold 32 terms of a sum */
 
 INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 INLINE int64_t padded(int64_t n) { return (n + ROW - 1) / ROW * ROW; }
+
+INLINE vec root(vec x) {
+#if defined(__AVX512F__)
+    return _mm512_sqrt_ps(x);
+#elif defined(__AVX__)
+    return _mm256_sqrt_ps(x);
+#else
+    for (int lane = 0; lane < LANES; lane++) x[lane] = sqrtf(x[lane]);
+    return x;
+#endif
+}
 
 #ifdef BF16
 INLINE bits rounded(vec x) { return ((bits)x + 0x8000) & 0xffff0000; }
@@ -119,15 +145,27 @@ INLINE void accumulate(int rows, float *out, const float *w, int by_row, int by_
     EACH(rows) AT(out) = sum[r][v];
 }
 
-INLINE void update(int rows, float *w, float *m, const float *error, int64_t block_stride, const float *by_record,
-                   int64_t records, const Recipe *recipe) {
+/* Adam's step, for vectors and for single floats. The corrections for bias are in `at.rate` and `at.epsilon`. */
+#define ADAM_STEP(type, square_root, at, weight, mean, square, gradient) do { \
+    type g = gradient + at.decay * weight, first = at.momentum * mean + at.new_mean * g; \
+    type second = at.beta2 * square + at.new_square * g * g; \
+    mean = first, square = second; \
+    weight = at.shrink * weight - at.rate * first / (square_root(second) + at.epsilon); } while (0)
+
+INLINE void update(int rows, float *w, float *m, float *squares, const float *error, int64_t block_stride,
+                   const float *by_record, int64_t records, const Step *step) {
     vec gradient[TILE][VECS];
     prefetch(w + STRIP * ROW, rows);
     prefetch(m + STRIP * ROW, rows);
+    if (step->adam) prefetch(squares + STRIP * ROW, rows);
     EACH(rows) gradient[r][v] = (vec){0};
     for (int64_t b = 0; b < records; b += ROW, error += block_stride)
         product(rows, gradient, error, ROW, 1, by_record + b * ROW, least(ROW, records - b));
-    Recipe at = *recipe;
+    Step at = *step;
+    if (at.adam) {
+        EACH(rows) ADAM_STEP(vec, root, at, AT(w), AT(m), AT(squares), gradient[r][v]);
+        return;
+    }
     EACH(rows) {
         vec weight = AT(w), velocity = gradient[r][v] + at.decay * weight + at.momentum * AT(m);
         AT(m) = velocity;
@@ -155,6 +193,21 @@ INLINE void rectify(float *values, const float *gate, int64_t units) {
         ((vec *)values)[n] = (vec)((mask)((vec *)values)[n] & ~(((const vec *)gate)[n] <= 0));
 }
 
+/* The masks of `dropout.py`, for the 32 records from `first` on: a hash of each value's place and of `key`. */
+static void drop(float *values, int64_t units, int64_t first, uint32_t key, double share) {
+    int32_t threshold = (int32_t)((int64_t)(share * 4294967296.0) - 2147483648);
+    float scale = 1 / (1 - share);
+    for (int v = 0; v < VECS; v++) {
+        bits place;
+        for (int lane = 0; lane < LANES; lane++) place[lane] = key + (uint32_t)((first + v * LANES + lane) * units);
+        for (int64_t r = 0; r < units; r++, place += 1) {
+            bits hash = (place ^ (bits)((mask)place >> 16)) * 0x7feb352du;
+            hash = (hash ^ (bits)((mask)hash >> 15)) * 0x846ca68bu;
+            AT(values) = (vec)((mask)(AT(values) * scale) & ((mask)hash >= threshold));
+        }
+    }
+}
+
 static void forward(const Layer *layer, const float *in, float *out) {
     int64_t inputs = layer->inputs, outputs = layer->outputs;
     const float *bias = layer->w + padded(inputs) * outputs;
@@ -169,8 +222,8 @@ static void forward(const Layer *layer, const float *in, float *out) {
     }
 }
 
-/* Pass the error of `layer`'s outputs down to its inputs (unless they are the data), and take the SGD step. */
-static void backward(const Layer *layer, int first, int64_t records, float *by_record, const Recipe *recipe) {
+/* Pass the error of `layer`'s outputs down to its inputs (unless they are the data), and take the optimiser's step. */
+static void backward(const Layer *layer, int first, int64_t records, float *by_record, const Step *step) {
     int64_t inputs = layer->inputs, outputs = layer->outputs, in_units = padded(inputs), out_units = padded(outputs);
     int64_t error_rows = padded(records) / ROW * out_units;
     float *spare = by_record + padded(records) * ROW;
@@ -187,45 +240,108 @@ static void backward(const Layer *layer, int first, int64_t records, float *by_r
         for (int64_t o = 0; o < outputs; o += STRIP) {
             int64_t strip = least(STRIP, outputs - o);
             float *w = layer->w + p * outputs + o * ROW, *m = layer->m + p * outputs + o * ROW;
+            float *squares = layer->v + p * outputs + o * ROW;
             const float *through = first ? w : down(strip_of_w, w, strip);
             for (int64_t b = 0; b < records && !first; b += ROW)
                 TILED(units, accumulate(rows, layer->error + b * in_units + (p + i) * ROW, through + i, 1, ROW,
                                         to_pass + b * out_units + o * ROW, strip));
-            TILED(strip, update(rows, w + i * ROW, m + i * ROW, to_update + (o + i) * ROW, out_units * ROW, by_record,
-                                records, recipe));
+            TILED(strip, update(rows, w + i * ROW, m + i * ROW, squares + i * ROW, to_update + (o + i) * ROW,
+                                out_units * ROW, by_record, records, step));
         }
-        for (int64_t b = 0; b < records && !first; b += ROW)
-            rectify(layer->error + b * in_units + p * ROW, layer->a + b * in_units + p * ROW, units);
+        for (int64_t b = 0; b < records && !first; b += ROW) {
+            float *below = layer->error + b * in_units + p * ROW;
+            rectify(below, layer->a + b * in_units + p * ROW, units); /* a dropped unit's activation is zero too */
+            if (step->kept_scale != 1)
+                for (int64_t n = 0; n < units * VECS; n++) ((vec *)below)[n] *= step->kept_scale;
+        }
     }
     float *bias = layer->w + in_units * outputs, *velocity = layer->m + in_units * outputs;
     for (int64_t o = 0; o < outputs; o++) {
         quad sum = {0};
         for (int64_t b = 0; b < records; b += ROW)
             UNROLL for (int q = 0; q < ROW / 4; q++) sum += ((const quad *)(error + b * out_units + o * ROW))[q];
-        velocity[o] = (sum[0] + sum[1]) + (sum[2] + sum[3]) + recipe->decay * bias[o] + recipe->momentum * velocity[o];
-        bias[o] -= recipe->rate * velocity[o];
+        float gradient = (sum[0] + sum[1]) + (sum[2] + sum[3]);
+        if (step->adam) {
+            ADAM_STEP(float, sqrtf, (*step), bias[o], velocity[o], layer->v[in_units * outputs + o], gradient);
+        } else {
+            velocity[o] = gradient + step->decay * bias[o] + step->momentum * velocity[o];
+            bias[o] -= step->rate * velocity[o];
+        }
     }
 }
 
-/* Sum the cross-entropy of `count` records, and write its gradient over a batch of `records`; 0 in unused lanes. */
-static double cross_entropy(const float *logits, float *error, int64_t classes, const int64_t *labels,
-                            const int64_t *rows, int64_t count, int64_t records) {
-    float top[ROW], total[ROW] = {0}, scale[ROW] = {0};
+/* Each loss below sums over `count` records, and writes the gradient of that sum over `divisor`; 0 in unused lanes.
+ * A record of class y puts (1 - smoothing) w[y] on its own class, and smoothing w[c] / classes on each class c. */
+static double cross_entropy(const Model *model, const float *logits, float *error, int64_t classes,
+                            const int64_t *rows, int64_t count, float divisor) {
+    float top[ROW], total[ROW] = {0}, scale[ROW] = {0}, own[ROW] = {0}, mass[ROW] = {0}, spread = 0;
+    float each = model->smoothing / classes;
     double loss = 0;
     memcpy(top, logits, sizeof top);
     for (int64_t c = 1; c < classes; c++)
         for (int b = 0; b < ROW; b++) top[b] = logits[c * ROW + b] > top[b] ? logits[c * ROW + b] : top[b];
-    for (int64_t c = 0; c < classes; c++)
+    for (int64_t c = 0; c < classes; c++) {
+        spread += each * model->class_weights[c];
         for (int b = 0; b < ROW; b++) total[b] += error[c * ROW + b] = expf(logits[c * ROW + b] - top[b]);
-    for (int b = 0; b < count; b++) {
-        int64_t at = labels[rows[b]] * ROW + b;
-        loss += logf(total[b]) + (top[b] - logits[at]);
-        error[at] -= total[b];
-        scale[b] = 1 / (total[b] * records);
     }
+    for (int b = 0; b < count; b++) {
+        int64_t label = model->labels[rows[b]];
+        float log_total = logf(total[b]);
+        own[b] = (1 - model->smoothing) * model->class_weights[label];
+        mass[b] = own[b] + spread;
+        scale[b] = 1 / (total[b] * divisor);
+        loss += own[b] * (log_total + (top[b] - logits[label * ROW + b]));
+        for (int64_t c = 0; c < classes && each; c++)
+            loss += each * model->class_weights[c] * (log_total + (top[b] - logits[c * ROW + b]));
+    }
+    for (int64_t c = 0; c < classes; c++)
+        for (int b = 0; b < ROW; b++)
+            error[c * ROW + b] = error[c * ROW + b] * mass[b] - total[b] * (each * model->class_weights[c]);
+    for (int b = 0; b < count; b++) error[model->labels[rows[b]] * ROW + b] -= total[b] * own[b];
     for (int64_t c = 0; c < classes; c++)
         for (int b = 0; b < ROW; b++) error[c * ROW + b] *= scale[b];
     return loss;
+}
+
+/* One output z stands for the logits (0, z). */
+static double binary(const Model *model, const float *z, float *error, const int64_t *rows, int64_t count,
+                     float divisor) {
+    float logits[2 * ROW] = {0}, errors[2 * ROW];
+    memcpy(logits + ROW, z, sizeof(float) * ROW);
+    double loss = cross_entropy(model, logits, errors, 2, rows, count, divisor);
+    memcpy(error, errors + ROW, sizeof(float) * ROW);
+    return loss;
+}
+
+static double squared_error(const Model *model, const float *z, float *error, const int64_t *rows, int64_t count,
+                            float divisor) {
+    double loss = 0;
+    for (int b = 0; b < ROW; b++) {
+        float residual = b < count ? z[b] - model->values[rows[b]] : 0;
+        loss += residual * residual;
+        error[b] = 2 * residual / divisor;
+    }
+    return loss;
+}
+
+/* Torch's cross-entropy divides a batch's sum by its records' class weights, and the other losses by their count. */
+static float divisor_of(const Model *model, const int64_t *rows, int64_t records) {
+    double sum = 0;
+    for (int64_t b = 0; b < records; b++)
+        sum += model->loss == CROSS_ENTROPY ? model->class_weights[model->labels[rows[b]]] : 1;
+    return sum;
+}
+
+static Step next_step(const Model *model) {
+    Step step = {model->optimiser != SGD, model->rate, model->beta1, model->decay, 1, 1 - model->beta1, model->beta2,
+                 1 - model->beta2, 0, 1 / (1 - model->dropout)};
+    if (step.adam) {
+        double root_share = sqrt(1 - pow(model->beta2, model->steps + 1));
+        step.rate = model->rate * root_share / (1 - pow(model->beta1, model->steps + 1));
+        step.epsilon = model->epsilon * root_share;
+    }
+    if (model->optimiser == ADAMW) step.decay = 0, step.shrink = 1 - model->rate * model->decay;
+    return step;
 }
 
 static void gather(float *to, const float *features, int64_t width, const int64_t *rows, int64_t count, float *tile) {
@@ -241,41 +357,47 @@ static void gather(float *to, const float *features, int64_t width, const int64_
     }
 }
 
-/* Train on features[order] in batches and return the mean loss. `scratch` holds
- * padded(batch) * (32 + 4 * sum(padded(widths))) zeros. */
-double train_epoch(int64_t depth, const int64_t *widths, float *weights, float *momentum, const float *features,
-                   const int64_t *labels, const int64_t *order, int64_t count, int64_t batch, float rate, float mu,
-                   float decay, float *scratch) {
+/* Train on features[order] in batches, and return the mean loss. */
+double train_rows(Model *model, const int64_t *order, int64_t count) {
 #ifdef __SSE__
     unsigned control = _mm_getcsr();
     _mm_setcsr(control | 0x8040); /* denormals, which a dead unit's momentum decays into, are many times slower */
 #endif
-    Recipe recipe = {rate, mu, decay};
+    const int64_t depth = model->depth, batch = model->batch, *widths = model->widths;
     Layer layers[depth + 1], *top = layers + depth;
-    float *next = scratch;
-    for (int64_t l = 0; l <= depth; l++) {
+    float *next = model->scratch;
+    for (int64_t l = 0, at = 0; l <= depth; l++) {
         int64_t units = padded(widths[l]), outputs = l < depth ? widths[l + 1] : 0;
-        layers[l] = (Layer){widths[l], outputs, weights, momentum, next, next + padded(batch) * units};
+        layers[l] = (Layer){widths[l], outputs, model->weights + at, model->momentum + at, model->squares + at,
+                            next, next + padded(batch) * units};
         next += 2 * padded(batch) * units;
-        weights += units * outputs + padded(outputs);
-        momentum += units * outputs + padded(outputs);
+        at += units * outputs + padded(outputs);
     }
     float *by_record = next;
     double loss = 0;
-    for (int64_t start = 0; start < count; start += batch) {
+    for (int64_t start = 0; start < count; start += batch, model->steps++) {
         int64_t records = least(batch, count - start);
+        float divisor = divisor_of(model, order + start, records);
         for (int64_t b = 0; b < records; b += ROW) {
             const int64_t *rows = order + start + b;
-            int64_t used = least(ROW, records - b), at = b * padded(top->inputs);
-            gather(layers->a + b * padded(widths[0]), features, widths[0], rows, used, by_record);
-            for (Layer *layer = layers; layer < top; layer++) {
-                float *out = layer[1].a + b * padded(layer->outputs);
-                forward(layer, layer->a + b * padded(layer->inputs), out);
-                if (layer + 1 < top) rectify(out, out, layer->outputs);
+            int64_t used = least(ROW, records - b);
+            gather(layers->a + b * padded(widths[0]), model->features, widths[0], rows, used, by_record);
+            for (int64_t l = 0; l < depth; l++) {
+                float *out = layers[l + 1].a + b * padded(widths[l + 1]);
+                forward(layers + l, layers[l].a + b * padded(widths[l]), out);
+                if (l + 1 == depth) break;
+                rectify(out, out, widths[l + 1]);
+                uint32_t key = model->dropout_keys[l] + (uint32_t)model->steps * 0x9e3779b9u;
+                if (model->dropout) drop(out, widths[l + 1], b, key, model->dropout);
             }
-            loss += cross_entropy(top->a + at, top->error + at, top->inputs, labels, rows, used, records);
+            float *z = top->a + b * padded(top->inputs), *error = top->error + b * padded(top->inputs);
+            double sum = model->loss == SQUARED_ERROR ? squared_error(model, z, error, rows, used, divisor)
+                         : model->loss == BINARY      ? binary(model, z, error, rows, used, divisor)
+                                                      : cross_entropy(model, z, error, top->inputs, rows, used, divisor);
+            loss += sum * (records / (double)divisor);
         }
-        for (int64_t l = depth - 1; l >= 0; l--) backward(layers + l, l == 0, records, by_record, &recipe);
+        Step step = next_step(model);
+        for (int64_t l = depth - 1; l >= 0; l--) backward(layers + l, l == 0, records, by_record, &step);
     }
 #ifdef __SSE__
     _mm_setcsr(control);

@@ -15,15 +15,29 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from eigenleak.training.draws import starting_layers
+from eigenleak.training.course import Course
+from eigenleak.training.draws import dropout_keys, starting_layers
 from eigenleak.training.hardware import Precision
-from eigenleak.training.learner import Member
+from eigenleak.training.network import State, mlp_values, state_dict
+from eigenleak.training.optimisers import BETA_2, EPSILON
 from eigenleak.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
 
 _ROW = 32
 _SOURCE = Path(__file__).with_name("kernel.c")
+_OPTIMISERS, _LOSSES = ("sgd", "adam", "adamw"), ("cross-entropy", "binary", "squared error")
+
+
+class _Model(ctypes.Structure):
+    """The `Model` of `kernel.c`."""
+
+    _fields_ = (
+        *((name, ctypes.c_int64) for name in ("depth", "batch", "optimiser", "loss", "steps")),
+        *((name, ctypes.c_void_p) for name in ("widths", "weights", "momentum", "squares", "scratch")),
+        *((name, ctypes.c_void_p) for name in ("features", "values", "class_weights", "labels", "dropout_keys")),
+        *((name, ctypes.c_double) for name in ("rate", "beta1", "beta2", "epsilon", "decay", "dropout", "smoothing")),
+    )
 
 
 @functools.cache
@@ -31,27 +45,36 @@ def load_kernel(precision: Precision) -> ctypes.CDLL | None:
     """The kernel, compiled with `$CC` (or `cc`) on first use; None where that fails."""
     tuning = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
     compiler = [*shlex.split(os.environ.get("CC", "cc")), "-O3", tuning, "-ffp-contract=fast", "-shared", "-fPIC"]
-    compiler += ["-DBF16"] * (precision == "bf16")
+    if precision == "bf16":
+        compiler.append("-DBF16")
     try:
-        # The preprocessor's macros name the compiler and every CPU feature, so hosts that share a cache never mix.
-        macros = subprocess.run([*compiler, "-E", "-dM", _SOURCE], check=True, capture_output=True).stdout
-        key = hashlib.sha256(b"".join(sorted(macros.splitlines())) + _SOURCE.read_bytes()).hexdigest()[:16]
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "eigenleak"
-        built = cache / f"kernel-{key}.so"
-        if not built.exists():
-            cache.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=cache) as scratch:
-                draft = Path(scratch, built.name)
-                subprocess.run([*compiler, _SOURCE, "-o", draft, "-lm"], check=True, capture_output=True)
-                draft.replace(built)
-        library = ctypes.CDLL(str(built))
+        library = ctypes.CDLL(str(_built(compiler)))
     except (OSError, subprocess.CalledProcessError) as error:
         logger.warning("Training with the slower PyTorch engine: the CPU kernel could not be built (%s)", error)
         return None
-    count, array, real = ctypes.c_int64, ctypes.c_void_p, ctypes.c_float
-    library.train_epoch.argtypes = [count, *[array] * 6, count, count, real, real, real, array]
-    library.train_epoch.restype = ctypes.c_double
+    library.train_rows.argtypes = [ctypes.POINTER(_Model), ctypes.c_void_p, ctypes.c_int64]
+    library.train_rows.restype = ctypes.c_double
     return library
+
+
+def _built(compiler: list[str]) -> Path:
+    """The cached library. Its name ends in a hash of its content, since loading a cut one would crash Python."""
+    # The preprocessor's macros name the compiler and every CPU feature, so hosts that share a cache never mix.
+    macros = subprocess.run([*compiler, "-E", "-dM", "-xc", os.devnull], check=True, capture_output=True).stdout
+    key = _hash(b"".join(sorted(macros.splitlines())) + _SOURCE.read_bytes())
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "eigenleak"
+    for file in cache.glob(f"kernel-{key}-*.so"):
+        if file.stem.endswith(_hash(file.read_bytes())):
+            return file
+    cache.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache) as scratch:
+        draft = Path(scratch, "kernel.so")
+        subprocess.run([*compiler, _SOURCE, "-o", draft, "-lm"], check=True, capture_output=True)
+        return draft.replace(cache / f"kernel-{key}-{_hash(draft.read_bytes())}.so")
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _padded(size: int) -> int:
@@ -64,45 +87,75 @@ def _aligned_zeros(size: int) -> np.ndarray:
 
 
 class KernelStack:
-    """A stack of one member: a single model already fills a core, and stays in its cache."""
+    """A stack of one member: a single model already fills a core, and stays in its cache.
 
-    def __init__(self, kernel: ctypes.CDLL, recipe: Recipe, member: Member, features: np.ndarray, labels: np.ndarray):
-        self.members = [member]
-        self._kernel, self._recipe = kernel, recipe
-        self._features = np.ascontiguousarray(features, np.float32)
-        self._labels = np.ascontiguousarray(labels, np.int64)
-        self._widths = np.array(recipe.widths, np.int64)
-        sizes = [n for i, o in pairwise(recipe.widths) for n in (_padded(i) * o, _padded(o))]
-        self._weights, self._momentum = _aligned_zeros(sum(sizes)), _aligned_zeros(sum(sizes))
-        self._batch = min(recipe.batch_size, len(member.rows))
-        self._scratch = _aligned_zeros(_padded(self._batch) * (_ROW + 4 * sum(map(_padded, recipe.widths))))
-        parts = np.split(self._weights, np.cumsum(sizes)[:-1])
+    C checks no bound, so every size and index is checked here.
+    """
+
+    def __init__(self, kernel: ctypes.CDLL, recipe: Recipe, course: Course, features: np.ndarray, labels: np.ndarray):
+        widths, objective = recipe.widths, course.objective
+        if labels.ndim != 1 or features.shape != (len(labels), widths[0]):
+            raise ValueError(f"{widths[0]} inputs do not fit features {features.shape} with labels {labels.shape}")
+        if (widths[-1] == 1) != (objective.kind != "cross-entropy"):
+            raise ValueError(f"{widths[-1]} outputs do not fit a loss of the kind `{objective.kind}`")
+        if not recipe.is_regression and not 0 <= labels.min() <= labels.max() < len(objective.class_weights):
+            raise ValueError(f"the labels are not all class numbers below {len(objective.class_weights)}")
+        self.courses = [course]
+        self._kernel, self._recipe, self._records = kernel, recipe, len(labels)
+        batch = max(1, min(recipe.batch_size, course.rows))
+        sizes = [n for inputs, outputs in pairwise(widths) for n in (_padded(inputs) * outputs, _padded(outputs))]
+        weights, momentum = _aligned_zeros(sum(sizes)), _aligned_zeros(sum(sizes))
+        # The struct holds only their addresses, so they must be kept alive.
+        self._arrays = {
+            "widths": np.array(widths, np.int64),
+            "weights": weights,
+            "momentum": momentum,
+            "squares": momentum if recipe.optimizer == "sgd" else _aligned_zeros(sum(sizes)),  # SGD never reads it
+            "scratch": _aligned_zeros(_padded(batch) * (_ROW + 4 * sum(map(_padded, widths)))),
+            "features": np.ascontiguousarray(features, np.float32),
+            "class_weights": objective.class_weights,
+            "dropout_keys": dropout_keys(course.seed, len(widths) - 2),
+        }
+        if recipe.is_regression:
+            self._arrays["values"] = np.ascontiguousarray(labels, np.float32)
+        else:
+            self._arrays["labels"] = np.ascontiguousarray(labels, np.int64)
+        self._model = _Model(
+            depth=len(widths) - 1,
+            batch=batch,
+            optimiser=_OPTIMISERS.index(recipe.optimizer),
+            loss=_LOSSES.index(objective.kind),
+            beta1=recipe.momentum,
+            beta2=BETA_2,
+            epsilon=EPSILON,
+            decay=recipe.weight_decay,
+            dropout=recipe.dropout,
+            smoothing=objective.smoothing,
+            **{name: array.ctypes.data for name, array in self._arrays.items()},
+        )
+        parts = np.split(weights, np.cumsum(sizes)[:-1])
         self._layers = [
             (parts[2 * n].reshape(-1, outputs, _ROW), parts[2 * n + 1][:outputs])
-            for n, outputs in enumerate(recipe.widths[1:])
+            for n, outputs in enumerate(widths[1:])
         ]
-        for (panels, own_bias), (weight, bias) in zip(self._layers, starting_layers(member.seed, recipe), strict=True):
+        for (panels, own_bias), (weight, bias) in zip(self._layers, starting_layers(course.seed, recipe), strict=True):
             own_bias[:] = bias
             for panel, at in zip(panels, range(0, weight.shape[1], _ROW), strict=True):
                 panel[:, : weight.shape[1] - at] = weight[:, at : at + _ROW]
 
-    def train(self, orders: np.ndarray) -> np.ndarray:
-        order, recipe = np.ascontiguousarray(orders[0], np.int64), self._recipe
-        arrays = (self._widths, self._weights, self._momentum, self._features, self._labels, order)
-        loss = self._kernel.train_epoch(
-            len(self._layers),
-            *(array.ctypes.data for array in arrays),
-            len(order),
-            self._batch,
-            recipe.learning_rate,
-            recipe.momentum,
-            recipe.weight_decay,
-            self._scratch.ctypes.data,
-        )
-        return np.array([loss * len(order)])
+    def train(self, orders: np.ndarray, rate: float) -> np.ndarray:
+        order = np.ascontiguousarray(orders[0], np.int64)
+        if order.ndim != 1 or not 0 <= order.min() <= order.max() < self._records:
+            raise ValueError(f"the rows are not all positions in a pool of {self._records}")
+        self._model.rate = rate
+        return np.array([self._kernel.train_rows(self._model, order.ctypes.data, len(order)) * len(order)])
 
-    def layers(self, index: int) -> list[tuple[torch.Tensor, torch.Tensor]]:
-        return [
+    def state(self, index: int) -> State:
+        layers = [
             (torch.from_numpy(np.hstack(list(panels)))[:, :inputs].contiguous(), torch.tensor(bias))
             for (panels, bias), inputs in zip(self._layers, self._recipe.widths, strict=False)
         ]
+        return state_dict(layers)
+
+    def values(self, state: State, features: np.ndarray) -> np.ndarray:
+        return mlp_values(state, features, self._recipe.is_regression)

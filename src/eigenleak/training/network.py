@@ -1,6 +1,7 @@
 """One model outside any stack: as a module, as a state dict, and as logits."""
 
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import pairwise
 
@@ -9,38 +10,67 @@ import torch
 from torch import Tensor, nn
 
 from eigenleak.errors import InputError
+from eigenleak.training.draws import starting_layers
+from eigenleak.training.dropout import key_dropout
 from eigenleak.training.recipe import Recipe
 
 State = dict[str, Tensor]
 _MLP_BLOCK, _NETWORK_BLOCK = 2048, 256
 RANDOM_OUTPUTS = "its outputs are random in evaluation mode too; give `F.dropout` the argument `training=self.training`"
 _REPEATS = 32
+_generators = threading.RLock()
 
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Modules start and drop out from torch's global generators. The caller's are put back afterwards."""
+    """Modules start from torch's global generators, so one thread at a time seeds them. The caller's are put back."""
     gpus = [device.index or 0] if device.type == "cuda" else []
-    with torch.random.fork_rng(gpus):
+    with _generators, torch.random.fork_rng(gpus):
         for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus)):
             generator.manual_seed(seed)
         yield
 
 
-def build_mlp(widths: tuple[int, ...], dropout: float = 0.0) -> nn.Sequential:
-    """Linear layers with ReLUs between them. The weights are left unset, and no random generator is touched."""
+def build_mlp(widths: tuple[int, ...], dropout: float = 0.0, batch_norm: bool = False) -> nn.Sequential:
+    """Linear layers at the even places, with ReLUs between. Their weights are left unset, and nothing is drawn."""
 
-    def activation() -> nn.Module:
-        return nn.Sequential(nn.ReLU(), nn.Dropout(dropout)) if dropout else nn.ReLU()
+    def activation(units: int) -> nn.Module:
+        parts: list[nn.Module] = [nn.BatchNorm1d(units), nn.ReLU()] if batch_norm else [nn.ReLU()]
+        if dropout:
+            parts.append(nn.Dropout(dropout))
+        return nn.Sequential(*parts) if len(parts) > 1 else parts[0]
 
-    layers = [part for shape in pairwise(widths) for part in (nn.Linear(*shape, device="meta"), activation())]
-    return nn.Sequential(*layers[:-1]).to_empty(device="cpu")
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths):
+        layers += [nn.Linear(inputs, outputs, device="meta").to_empty(device="cpu"), activation(outputs)]
+    return nn.Sequential(*layers[:-1])
+
+
+def new_module(recipe: Recipe, seed: int) -> nn.Module:
+    """The member with `seed`, before training. Call it inside `seeded`."""
+    if recipe.network:
+        module = recipe.network.build()
+    else:
+        module = build_mlp(recipe.widths, recipe.dropout, recipe.batch_norm)
+        layers = [(torch.from_numpy(weight), torch.from_numpy(bias)) for weight, bias in starting_layers(seed, recipe)]
+        module.load_state_dict(state_dict(layers), strict=False)
+        key_dropout(module, seed)
+    if recipe.start:
+        module.load_state_dict(recipe.start.tensors, strict=False)
+        for name in recipe.start.frozen:
+            module.get_parameter(name).requires_grad_(False)
+    return module.train()
+
+
+def empty_module(recipe: Recipe) -> nn.Module:
+    """The model of `recipe`, to load trained weights into."""
+    with seeded(0, torch.device("cpu")):
+        return recipe.network.build() if recipe.network else build_mlp(recipe.widths, batch_norm=recipe.batch_norm)
 
 
 def restore(recipe: Recipe, state: Mapping[str, Tensor]) -> nn.Module:
     """A trained model, ready to predict."""
-    with seeded(0, torch.device("cpu")):
-        module = recipe.network.build() if recipe.network else build_mlp(recipe.widths)
+    module = empty_module(recipe)
     module.load_state_dict(state)
     return module.eval()
 
@@ -60,12 +90,23 @@ def weight_matrices(state: Mapping[str, Tensor]) -> State:
     return {layer: tensor for layer, _, part, tensor in named if part == "weight" and tensor.ndim > 1}
 
 
-def forward(module: nn.Module, features: Tensor, shape: tuple[int, ...]) -> Tensor:
-    """[records, inputs] -> [records, classes]. One output z stands for the logits (0, z)."""
+def raw_outputs(module: Callable[[Tensor], Tensor], features: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """[records, inputs] -> [records, the module's outputs]."""
     if not isinstance(outputs := module(features.reshape(-1, *shape)), Tensor):
         raise ValueError(f"it gives a {type(outputs).__name__}; wrap it, so that it gives only the logits")
-    outputs = outputs.reshape(len(features), -1)
-    return nn.functional.pad(outputs, (1, 0)) if outputs.shape[1] == 1 else outputs
+    return outputs.reshape(len(features), -1)
+
+
+def as_values(raw: Tensor, regression: bool = False) -> Tensor:
+    """A regression's one output loses its axis. A classifier's one output z stands for the logits (0, z)."""
+    if regression:
+        return raw[..., 0]
+    return nn.functional.pad(raw, (1, 0)) if raw.shape[-1] == 1 else raw
+
+
+def forward(module: nn.Module, features: Tensor, shape: tuple[int, ...], regression: bool = False) -> Tensor:
+    """[records, inputs] -> logits [records, classes], or a regression's values [records]."""
+    return as_values(raw_outputs(module, features, shape), regression)
 
 
 @torch.no_grad()
@@ -80,23 +121,27 @@ def has_random_outputs(module: nn.Module, features: Tensor, shape: tuple[int, ..
 
 
 @torch.no_grad()
-def module_logits(module: nn.Module, features: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """A float32 pass in evaluation mode, on the module's device."""
+def module_logits(
+    module: nn.Module, features: np.ndarray, shape: tuple[int, ...], regression: bool = False
+) -> np.ndarray:
+    """What `forward` gives in float32 and in evaluation mode, on the module's device."""
     device = next(module.eval().parameters()).device
     blocks = torch.from_numpy(features).split(_NETWORK_BLOCK)
     with seeded(0, device):
         if has_random_outputs(module, blocks[0][:16].to(device), shape):
             raise InputError(f"`model` cannot be used: {RANDOM_OUTPUTS}.")
-    return torch.cat([forward(module, block.to(device, copy=True), shape) for block in blocks]).float().cpu().numpy()
+    values = [forward(module, block.to(device, copy=True), shape, regression) for block in blocks]
+    return torch.cat(values).float().cpu().numpy()
 
 
 @torch.no_grad()
-def logits(layers: list[tuple[Tensor, Tensor]], features: np.ndarray) -> np.ndarray:
-    """An MLP's float32 forward pass, on the layers' device: [records, inputs] -> [records, classes]."""
+def mlp_values(state: Mapping[str, Tensor], features: np.ndarray, regression: bool = False) -> np.ndarray:
+    """The same for an MLP with no BatchNorm, straight from its `state_dict`."""
+    *hidden, last = [(state[f"{at}.weight"], state[f"{at}.bias"]) for at in range(0, len(state), 2)]
     blocks = []
     for start in range(0, len(features), _MLP_BLOCK):
-        x = torch.tensor(features[start : start + _MLP_BLOCK], dtype=torch.float32, device=layers[0][0].device)
-        for weight, bias in layers[:-1]:
+        x = torch.tensor(features[start : start + _MLP_BLOCK], dtype=torch.float32, device=last[0].device)
+        for weight, bias in hidden:
             x = nn.functional.linear(x, weight, bias).relu_()
-        blocks.append(nn.functional.linear(x, *layers[-1]))
-    return torch.cat(blocks).cpu().numpy()
+        blocks.append(nn.functional.linear(x, *last))
+    return as_values(torch.cat(blocks), regression).cpu().numpy()

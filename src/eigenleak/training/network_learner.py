@@ -1,24 +1,35 @@
 """What every learner of networks shares, whichever engine trains them."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
+from eigenleak.errors import EigenleakError
 from eigenleak.spectra.metrics import Spectra
 from eigenleak.spectra.norms import weight_metrics
+from eigenleak.training.course import Course
 from eigenleak.training.devices import describe, one_thread
 from eigenleak.training.hardware import Hardware
 from eigenleak.training.learner import Cost, Examples, Member, Outputs, Progress, Trained
 from eigenleak.training.network import State, module_logits, restore, weight_matrices
 from eigenleak.training.recipe import Recipe
+from eigenleak.training.setting_rows import logged
 from eigenleak.training.settings import SETTINGS
 
-_DIVERGED_LOSS = 10  # times the loss of a uniform guess
+_DIVERGED_LOSS = 10  # times the loss of a model whose outputs are all zero
+COMMON_SETTINGS = frozenset(
+    {"widths", "task", "precision", "init", "epochs", "batch_size", "dropout", "early_stopping"}
+    | {"optimizer", "learning_rate", "weight_decay", "momentum", "schedule"}
+    | {"class_weight", "positive_weight", "label_smoothing"}
+)
+"""What every engine supports."""
+OUT_OF_MEMORY = "The GPU has no room for even one model. Lower `batch_size`, shrink `model`, or free the GPU."
 
 
 @dataclass(frozen=True)
@@ -39,20 +50,31 @@ class NetworkLearner(ABC):
     @property
     def identity(self) -> dict[str, object]:
         """Defaults stay out, so that a new setting never orphans the cohorts that users have stored."""
-        network = self.recipe.network
-        return self.recipe.changed() | ({"network": network.fingerprint} if network else {})
+        recipe = self.recipe
+        changed = recipe.changed()
+        found = {
+            name: value if name == "widths" else self._logged(name)
+            for name, value in changed.items()
+            if name not in ("network", "start")
+        }
+        return found | ({"network": recipe.network.fingerprint} if recipe.network else {})
+
+    def _logged(self, name: str) -> object:
+        if name == "start_from" and self.recipe.start_from:  # neither the file's name nor `public` changes a model
+            return self.recipe.start_from.identity
+        return logged(getattr(self.recipe, name))
 
     @property
     def params(self) -> dict[str, object]:
         """Every training setting, and the model's sizes."""
         recipe = self.recipe
-        return {name: getattr(recipe, name) for name in SETTINGS} | {
+        return {name: self._logged(name) for name in SETTINGS} | {
             "init": "pytorch" if recipe.network else recipe.init,
             "depth": len(recipe.widths) - 2,
             "width": max(recipe.widths[1:-1], default=0),
             "parameters": recipe.parameters,
             "features": recipe.widths[0],
-            "classes": recipe.widths[-1],
+            "classes": recipe.classes,
         }
 
     @property
@@ -62,8 +84,16 @@ class NetworkLearner(ABC):
 
     @property
     def pretrained(self) -> str | None:
-        """What every member starts with that was learnt elsewhere, in words. No attack tests the data behind it."""
+        """What every member starts from that was learnt elsewhere, as a noun phrase. No attack tests its data."""
+        if start := self.recipe.start_from:
+            return f"the weights in {start.file.name} (SHA-256 {start.sha256})"
         return self.recipe.network.pretrained if self.recipe.network else None
+
+    def describe(self, hardware: Hardware) -> str:
+        """The devices, the precision and the engine, for people."""
+        kind = "GPU" if hardware.gpu else "CPU core"
+        count = len(hardware.devices)
+        return f"{count} {kind}{'s' if count > 1 else ''} a worker, {self.recipe.precision}, {self.engine} engine"
 
     @abstractmethod
     def cost(self, rows: int, pool: int, members: int, hardware: Hardware) -> Cost:
@@ -82,20 +112,27 @@ class NetworkLearner(ABC):
     def outputs_of(self, state: Mapping[str, Tensor], examples: Examples) -> Outputs:
         """What the model with the weights `state` says of `examples`. Raises RuntimeError if they don't fit it."""
         with one_thread():
-            return Outputs(module_logits(self.restore(state), examples.features, self.input_shape))
+            values = module_logits(self.restore(state), examples.features, self.input_shape, self.recipe.is_regression)
+        return self.as_outputs(values)
+
+    def as_outputs(self, values: np.ndarray) -> Outputs:
+        return Outputs(values, "values" if self.recipe.is_regression else "logits")
 
     def weight_metrics(self, state: Mapping[str, Tensor]) -> tuple[Spectra, dict[str, float]]:
         """The spectra of a model's layers, and all the metrics that its weights alone give."""
         matrices = weight_matrices(state)
         spectra = Spectra.of(matrices)
-        if self.recipe.network:
+        if self.recipe.network or self.recipe.batch_norm:  # the layers' norms mean nothing there
             return spectra, spectra.summary() | spectra.end_layers()
         return spectra, weight_metrics(list(matrices.values()), spectra)
 
-    def result(self, state: State, losses: np.ndarray, values: np.ndarray, device: str) -> Trained:
-        """A member as trained on `device`, from its weights, its loss in each epoch and its outputs for the pool."""
+    def result(self, course: Course, state: State, values: np.ndarray, device: str) -> Trained:
+        """A member whose `course` has ended on `device`, with the weights that it kept and its outputs for the pool."""
+        losses = np.array(course.losses)
+        worst = _DIVERGED_LOSS * course.objective.blind_loss
+        diverged = not (is_finite(state, values) and all(losses[-1:] <= worst))
         notes = {"engine": self.engine, "device": describe(device)}
-        return Trained(Outputs(values), losses, state, has_diverged(state, losses, values), notes)
+        return Trained(self.as_outputs(values), losses, state, diverged, notes, course.metrics)
 
     def seconds_of_arithmetic(self, rows: int, hardware: Hardware) -> float:
         """Of one member, if the worker's devices did nothing but its matrix products."""
@@ -103,7 +140,19 @@ class NetworkLearner(ABC):
         return rows * self.recipe.epochs * self.recipe.flops_per_record / flops
 
 
-def has_diverged(state: Mapping[str, Tensor], losses: np.ndarray, values: np.ndarray) -> bool:
-    """Whether something overflowed, or the last epoch's loss is far worse than guessing."""
-    finite = np.isfinite(values).all() and all(weight.isfinite().all() for weight in weight_matrices(state).values())
-    return not (finite and all(losses[-1:] <= _DIVERGED_LOSS * math.log(values.shape[1])))
+def is_finite(state: Mapping[str, Tensor], values: np.ndarray) -> bool:
+    """Whether a model's weights and outputs hold no NaN and no infinity."""
+    return bool(np.isfinite(values).all()) and all(
+        weight.isfinite().all() for weight in weight_matrices(state).values()
+    )
+
+
+@contextmanager
+def reporting_failures() -> Iterator[None]:
+    """Round the training of a user's module, which may raise anything."""
+    try:
+        yield
+    except (EigenleakError, torch.OutOfMemoryError):
+        raise
+    except Exception as error:
+        raise EigenleakError(f"`model` failed in training ({type(error).__name__}: {error}).") from error

@@ -1,88 +1,109 @@
-"""One member under autograd and `torch.optim`. It trains what no stack covers, and the stacks must equal it."""
+"""One member as an ordinary Lightning module. It trains what no stack covers, and the stacks must equal it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from eigenleak.errors import EigenleakError
-from eigenleak.training.devices import one_thread
-from eigenleak.training.draws import epoch_orders, starting_layers
+from eigenleak.training.course import Course
+from eigenleak.training.devices import exact_float32, one_thread
 from eigenleak.training.hardware import Hardware
 from eigenleak.training.learner import Cost, Examples, Member, Progress, Trained
-from eigenleak.training.network import build_mlp, forward, module_logits, seeded, state_dict
-from eigenleak.training.network_learner import NetworkLearner
+from eigenleak.training.network import State, forward, module_logits, new_module, seeded
+from eigenleak.training.network_learner import COMMON_SETTINGS, OUT_OF_MEMORY, NetworkLearner, reporting_failures
+from eigenleak.training.objective import Objective
+from eigenleak.training.optimisers import optimiser_for, scheduler_for
 from eigenleak.training.recipe import Recipe
 from eigenleak.training.settings import SETTINGS
 from eigenleak.training.trainer import fit
 
+Batch = tuple[Tensor, Tensor]
 _SECONDS_PER_STEP = 1e-3  # of Python, autograd and Lightning
+_LIGHTNING_PRECISION = {"float32": "32-true", "bf16": "bf16-mixed", "fp16": "16-mixed"}
 
 
 class PlainModule(pl.LightningModule):
-    def __init__(self, recipe: Recipe, member: Member, progress: Progress = lambda _: None):
+    """A network with its loss, its optimiser and its schedule."""
+
+    def __init__(self, network: torch.nn.Module, recipe: Recipe, objective: Objective):
         super().__init__()
-        self.recipe, self._progress = recipe, progress
-        if recipe.network:
-            self.network = recipe.network.build()
-        else:
-            self.network = build_mlp(recipe.widths, recipe.dropout)
-            start = [
-                (torch.from_numpy(weight), torch.from_numpy(bias))
-                for weight, bias in starting_layers(member.seed, recipe)
-            ]
-            self.network.load_state_dict(state_dict(start))
-        self.network.train()
-        self.register_buffer("loss_sums", torch.zeros(recipe.epochs, dtype=torch.float64))
+        self.network, self.recipe, self.objective = network, recipe, objective
+        self._loss_options = recipe.keywords_for("loss")
 
-    def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
+    def forward(self, features: Tensor) -> Tensor:
+        return forward(self.network, features, self.recipe.input_shape, self.recipe.is_regression)
+
+    def training_step(self, batch: Batch) -> dict[str, Tensor]:
         features, labels = batch
-        outputs = forward(self.network, features, self.recipe.input_shape)
-        loss = nn.functional.cross_entropy(outputs, labels, **self.recipe.keywords_for("loss"))
-        self.get_buffer("loss_sums")[self.current_epoch] += loss.detach() * len(labels)
-        self._progress(len(labels))
-        return loss
+        loss = self.objective.loss(self(features), labels, **self._loss_options)
+        return {"loss": loss, "loss_sum": loss.detach() * len(labels)}
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        recipe, weights, passed = self.recipe, self.parameters(), self.recipe.keywords_for("optimizer")
-        if recipe.optimizer == "adamw":
-            return torch.optim.AdamW(
-                weights, recipe.learning_rate, (recipe.momentum, 0.999), 1e-8, recipe.weight_decay, **passed
-            )
-        return torch.optim.SGD(
-            weights, recipe.learning_rate, recipe.momentum, weight_decay=recipe.weight_decay, **passed
-        )
+    def configure_optimizers(self) -> Any:
+        optimiser = self.make_optimiser()
+        scheduler = scheduler_for(self.recipe, optimiser)
+        return {"optimizer": optimiser, "lr_scheduler": scheduler} if scheduler else optimiser
+
+    def make_optimiser(self) -> torch.optim.Optimizer:
+        return optimiser_for(self.recipe, self.parameters())
 
 
-class _Batches:
-    """Of the first `rows` in each epoch's order."""
+class FollowCourse(pl.Callback):
+    """Reports the progress, notes each epoch's loss, and stops the Trainer when the member's course says so."""
 
-    def __init__(self, member: Member, features: np.ndarray, labels: np.ndarray, size: int, rows: int):
-        self._orders, self._size, self._rows = epoch_orders(member), size, rows
-        self._features, self._labels = torch.from_numpy(features), torch.from_numpy(labels)
+    def __init__(self, course: Course, progress: Progress):
+        self._course, self._progress = course, progress
+
+    def on_train_epoch_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self._loss_sum = torch.zeros((), dtype=torch.float64, device=module.device)
+
+    def on_train_batch_end(self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Batch, index: int) -> None:
+        self._loss_sum += outputs["loss_sum"]
+        self._progress(1 / (trainer.num_training_batches * module.recipe.epochs))
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: Any) -> None:
+        network, recipe = module.network, module.recipe
+
+        def state() -> State:
+            return {name: tensor.clone() for name, tensor in network.state_dict().items()}
+
+        def values(_: State, features: np.ndarray) -> np.ndarray:
+            found = module_logits(network, features, recipe.input_shape, recipe.is_regression)
+            network.train()
+            return found
+
+        self._course.end_epoch(float(self._loss_sum), state, values)
+        if self._course.stopped:
+            trainer.should_stop = True
+            self._progress(1 - len(self._course.losses) / recipe.epochs)
+
+
+class Batches:
+    """A data loader over the rows of a course, in that member's own order."""
+
+    def __init__(self, course: Course, examples: Examples, size: int):
+        self._orders, self._size, self._rows = course.orders(), size, course.rows
+        self._features, self._labels = torch.from_numpy(examples.features), torch.from_numpy(examples.labels)
 
     def __len__(self) -> int:
-        return -(-self._rows // self._size)
+        return math.ceil(self._rows / self._size)
 
-    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        for rows in torch.from_numpy(next(self._orders)[: self._rows]).split(self._size):
+    def __iter__(self) -> Iterator[Batch]:
+        for rows in torch.from_numpy(next(self._orders)).split(self._size):
             yield self._features[rows], self._labels[rows]
-
-
-def has_batch_norm(module: nn.Module) -> bool:
-    return any(isinstance(part, nn.modules.batchnorm._BatchNorm) for part in module.modules())
 
 
 class PlainLearner(NetworkLearner):
     """Trains one member after another, on one device."""
 
     engine = "plain"
-    supports = frozenset(
-        {"widths", "network", "learning_rate", "weight_decay", "momentum", "epochs", "batch_size", "precision", "init"}
-        | {"optimizer", "dropout"}
+    supports = (
+        COMMON_SETTINGS
+        | {"network", "batch_norm", "start_from", "start"}
         | {name for name, row in SETTINGS.items() if row.rules.passed_to}
     )
 
@@ -95,21 +116,23 @@ class PlainLearner(NetworkLearner):
         self, members: Sequence[Member], examples: Examples, hardware: Hardware, progress: Progress
     ) -> Iterator[Trained]:
         for member in members:
-            yield self._train_one(member, examples, torch.device(hardware.devices[0]), progress)
-
-    def _train_one(self, member: Member, examples: Examples, device: torch.device, progress: Progress) -> Trained:
-        recipe, rows = self.recipe, len(member.rows)
-        precision = "bf16-mixed" if recipe.precision == "bf16" else "32-true"
-        repeatable = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-        with seeded(member.seed, device), one_thread(), repeatable:
-            module = PlainModule(recipe, member, lambda records: progress(records / (rows * recipe.epochs)))
-            if rows % recipe.batch_size == 1 and has_batch_norm(module):  # it can't normalise a batch of one
-                rows -= 1
-            batches = _Batches(member, examples.features, examples.labels, recipe.batch_size, rows)
             try:
-                fit(module, batches, recipe.epochs, device, precision, **recipe.keywords_for("trainer"))
-            except Exception as error:  # the user's code may raise anything
-                raise EigenleakError(f"`model` failed in training ({type(error).__name__}: {error}).") from error
-            values = module_logits(module.network.to(device), examples.features, recipe.input_shape)
-        losses = module.get_buffer("loss_sums").cpu().numpy() / rows
-        return self.result(module.network.state_dict(), losses, values, str(device))
+                yield self._train_one(Course(self.recipe, member, examples), examples, hardware.devices[0], progress)
+            except torch.OutOfMemoryError as error:
+                raise EigenleakError(OUT_OF_MEMORY) from error
+
+    def prepare(self, network: torch.nn.Module, course: Course, examples: Examples) -> tuple[PlainModule, Iterable]:
+        """The Lightning module round `network`, and its data loader."""
+        return PlainModule(network, self.recipe, course.objective), Batches(course, examples, self.recipe.batch_size)
+
+    def _train_one(self, course: Course, examples: Examples, device_name: str, progress: Progress) -> Trained:
+        recipe, device = self.recipe, torch.device(device_name)
+        options = recipe.keywords_for("trainer") | {"callbacks": [FollowCourse(course, progress)]}
+        with seeded(course.seed, device), one_thread(), exact_float32(), reporting_failures():
+            network = new_module(recipe, course.seed)
+            module, batches = self.prepare(network, course, examples)
+            fit(module, batches, recipe.epochs, device, _LIGHTNING_PRECISION[recipe.precision], **options)
+            if course.kept:
+                network.load_state_dict(course.kept)
+            values = module_logits(network.to(device), examples.features, recipe.input_shape, recipe.is_regression)
+        return self.result(course, network.state_dict(), values, device_name)

@@ -1,15 +1,16 @@
 """What the members of a cohort of networks share. This module imports no torch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from eigenleak.training.hardware import Precision
-from eigenleak.training.settings import SETTINGS, Destination, TrainSettings
+from eigenleak.training.setting_rows import Destination
+from eigenleak.training.settings import SETTINGS, TrainSettings
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,19 @@ class Network:
     """The units or channels of each weight layer but the last."""
     pretrained: str | None = None
     """What it starts with that was learnt elsewhere, in words."""
+    has_batch_norm: bool = False
+
+
+@dataclass(frozen=True)
+class Start:
+    """The weights that `start_from` names, matched to the model."""
+
+    sha256: str
+    """Of the file."""
+    tensors: Mapping[str, "Tensor"] = field(compare=False, repr=False)
+    """Under the model's own names."""
+    frozen: frozenset[str]
+    """The names of the parameters that do not train."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +51,10 @@ class Recipe(TrainSettings):
     _: KW_ONLY
     precision: Precision = "float32"
     """Never `auto`: a cohort keeps one precision on every worker."""
+    task: str = "classification"
     network: Network | None = None
+    start: Start | None = None
+    """What was read from `start_from`."""
 
     def changed(self) -> dict[str, Any]:
         """The fields whose values are not their defaults."""
@@ -47,6 +64,40 @@ class Recipe(TrainSettings):
         """The changed settings that the table passes straight to `destination`, under its own keywords."""
         passed = {name: row.rules.passed_to for name, row in SETTINGS.items() if name in self.changed()}
         return {to[1]: getattr(self, name) for name, to in passed.items() if to and to[0] == destination}
+
+    def conflicts(self) -> list[str]:
+        """Each pair of settings that cannot go together, with the remedy."""
+        of_classes = [name for name in ("class_weight", "positive_weight", "label_smoothing") if name in self.changed()]
+        watches_accuracy = self.early_stopping is not None and self.early_stopping.metric == "accuracy"
+        weights = len(self.class_weight) if isinstance(self.class_weight, tuple) else self.classes
+        faults = {
+            f"a regression has no classes, so leave out {of_classes}": self.is_regression and of_classes,
+            "a regression has no accuracy, so let `early_stopping` watch the `loss`": self.is_regression
+            and watches_accuracy,
+            "give `class_weight` or `positive_weight`, but not both": self.class_weight and self.positive_weight,
+            f"`class_weight` has {weights} weights for {self.classes} classes": weights != self.classes,
+            "`nesterov` needs `optimizer: sgd` and some `momentum`": self.nesterov
+            and (self.optimizer != "sgd" or not self.momentum),
+            "`dp` cannot train BatchNorm, which mixes records; use GroupNorm or LayerNorm": self.dp
+            and self.has_batch_norm,
+            "`dp` clips each record's gradient, so leave out `gradient_clip`": self.dp and self.gradient_clip,
+            "`early_stopping` and `class_weight: balanced` read the data without noise, so `dp` excludes them": self.dp
+            and (self.early_stopping or self.class_weight == "balanced"),
+        }
+        return [fault for fault, found in faults.items() if found]
+
+    @property
+    def is_regression(self) -> bool:
+        return self.task == "regression"
+
+    @property
+    def classes(self) -> int:
+        """One output stands for two classes. A regression counts as one."""
+        return 1 if self.is_regression else max(self.widths[-1], 2)
+
+    @property
+    def has_batch_norm(self) -> bool:
+        return self.network.has_batch_norm if self.network else self.batch_norm
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -58,7 +109,8 @@ class Recipe(TrainSettings):
         """How many weights and biases the model has."""
         if self.network:
             return self.network.parameters
-        return sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.widths))
+        of_norms = 2 * sum(self.widths[1:-1]) if self.batch_norm else 0
+        return of_norms + sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.widths))
 
     @property
     def flops_per_record(self) -> int:

@@ -9,6 +9,12 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
+from eigenleak.training.devices import exact_float32
+
+_LOGGERS = [
+    f"{name}{part}" for name in ("pytorch_lightning", "lightning_fabric") for part in ("", ".utilities.rank_zero")
+]
+
 
 def fit(
     module: pl.LightningModule,
@@ -18,12 +24,13 @@ def fit(
     precision: str = "32-true",
     **options: Any,
 ) -> None:
-    loggers = [logging.getLogger(f"{name}.utilities.rank_zero") for name in ("pytorch_lightning", "lightning_fabric")]
+    """Train `module` on `device` for at most `epochs`. The `options` go to the Trainer."""
+    loggers = [logging.getLogger(name) for name in _LOGGERS]
     levels = [logger.level for logger in loggers]
     try:
         for logger in loggers:
             logger.setLevel(logging.WARNING)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), exact_float32():
             warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
             pl.Trainer(
                 accelerator=device.type,

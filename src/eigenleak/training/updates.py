@@ -1,28 +1,68 @@
-"""Two ways to take momentum-SGD steps on a stack of weight matrices [members, inputs, outputs].
+"""The optimisers' steps on a stack of weight matrices [members, inputs, outputs], as `torch.optim` takes them.
 
-Master weights and momentum stay in their own dtype; the products run in the dtype of the activations.
+Master weights and the optimiser's state stay in their own dtype; the products run in the dtype of the activations.
 """
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from eigenleak.training.optimisers import BETA_2, EPSILON
 from eigenleak.training.recipe import Recipe
 
 
-def finish_step(weight: Tensor, momentum: Tensor, recipe: Recipe) -> None:
-    """The rest of `torch.optim.SGD`'s step, once `momentum` has decayed and taken in the gradient."""
-    if recipe.weight_decay:
-        momentum.add_(weight, alpha=recipe.weight_decay)
-    weight.add_(momentum, alpha=-recipe.learning_rate)
+class Clock:
+    """What changes as training goes on, and is the same for all of a stack's tensors."""
+
+    def __init__(self, recipe: Recipe, device: torch.device):
+        self.recipe, self.rate = recipe, recipe.learning_rate
+        self.steps = torch.zeros((), dtype=torch.int64, device=device)
+        """Finished so far. A CUDA graph would record a Python number as a constant."""
+
+    def begin_step(self) -> None:
+        """Work out Adam's corrections for the bias of its two averages."""
+        if self.recipe.optimizer != "sgd":
+            count = self.steps.double() + 1
+            self.mean_share, self.root_share = 1 - self.recipe.momentum**count, (1 - BETA_2**count).sqrt()
 
 
-class DirectWeights:
-    """Every step is applied at once."""
+class Stepped:
+    """A tensor with its optimiser's state."""
 
-    def __init__(self, weight: Tensor, recipe: Recipe, dtype: torch.dtype):
-        self.weight, self._recipe = weight, recipe
+    def __init__(self, weight: Tensor, clock: Clock):
+        self.weight, self._clock = weight, clock
         self._momentum = torch.zeros_like(weight)
+        self._squares = None if clock.recipe.optimizer == "sgd" else torch.zeros_like(weight)
+
+    def take(self, gradient: Tensor) -> None:
+        """One step of the optimiser. It may overwrite `gradient`."""
+        clock, recipe = self._clock, self._clock.recipe
+        if self._squares is None:
+            self._momentum.mul_(recipe.momentum).add_(gradient)
+            self._finish_sgd()
+            return
+        gradient = gradient.to(self.weight.dtype)
+        if recipe.optimizer == "adamw":
+            self.weight.mul_(1 - clock.rate * recipe.weight_decay)
+        else:
+            gradient.add_(self.weight, alpha=recipe.weight_decay)
+        self._momentum.lerp_(gradient, 1 - recipe.momentum)
+        self._squares.mul_(BETA_2).addcmul_(gradient, gradient, value=1 - BETA_2)
+        divisor = torch.sqrt(self._squares, out=gradient).div_(clock.root_share).add_(EPSILON).mul_(clock.mean_share)
+        self.weight.addcdiv_(self._momentum, divisor, value=-clock.rate)
+
+    def _finish_sgd(self) -> None:
+        """The rest of SGD's step, once the momentum has decayed and taken in the gradient."""
+        if decay := self._clock.recipe.weight_decay:
+            self._momentum.add_(self.weight, alpha=decay)
+        self.weight.add_(self._momentum, alpha=-self._clock.rate)
+
+
+class DirectWeights(Stepped):
+    """A layer to which every step is applied at once."""
+
+    def __init__(self, weight: Tensor, clock: Clock, dtype: torch.dtype):
+        super().__init__(weight, clock)
         self._working = weight.to(dtype)
 
     def forward(self, inputs: Tensor, bias: Tensor) -> Tensor:
@@ -32,16 +72,23 @@ class DirectWeights:
         return torch.bmm(error, self._working.mT)
 
     def step(self, inputs: Tensor, error: Tensor) -> None:
-        if self._working is self.weight:
-            self._momentum.baddbmm_(inputs.mT, error, beta=self._recipe.momentum)
-            finish_step(self.weight, self._momentum, self._recipe)
+        momentum = self._clock.recipe.momentum
+        if self._squares is not None:
+            self.take(torch.bmm(inputs.mT, error))
+        elif self._working is self.weight:  # SGD's gradient need never be written out
+            self._momentum.baddbmm_(inputs.mT, error, beta=momentum)
+            self._finish_sgd()
         else:
-            torch.add(torch.bmm(inputs.mT, error), self._momentum, alpha=self._recipe.momentum, out=self._momentum)
-            finish_step(self.weight, self._momentum, self._recipe)
+            torch.add(torch.bmm(inputs.mT, error), self._momentum, alpha=momentum, out=self._momentum)
+            self._finish_sgd()
+        if self._working is not self.weight:
             self._working.copy_(self.weight)
 
     def fold(self) -> None:
         """Nothing is pending."""
+
+    def retime(self) -> None:
+        """Each step reads the rate from the clock."""
 
 
 class WindowedWeights:
@@ -52,19 +99,28 @@ class WindowedWeights:
     This doubles the arithmetic to save most of the memory traffic, which is the right trade on a GPU.
     """
 
-    def __init__(self, weight: Tensor, recipe: Recipe, dtype: torch.dtype, window: int):
+    def __init__(self, weight: Tensor, clock: Clock, dtype: torch.dtype, window: int, batch: int):
         members, inputs, outputs = weight.shape
-        rate, mu, decay = recipe.learning_rate, recipe.momentum, recipe.weight_decay
-        transition = np.array([[1 - rate * decay, -rate * mu], [decay, mu]])
-        self._powers = [np.linalg.matrix_power(transition, t) for t in range(window + 1)]
-        # Row by row of the pending steps, the oldest of a full window first: its share in (w, m).
-        shares = np.repeat([power @ (-rate, 1) for power in self._powers[-2::-1]], recipe.batch_size, axis=0)
-        self._shares = weight.new_tensor(shares.T)
-        self.weight, self._batch, self._pending = weight, recipe.batch_size, 0
+        self.weight, self._clock, self._window, self._batch, self._pending = weight, clock, window, batch, 0
+        self.retime()
         self._momentum = torch.zeros_like(weight)
         self._base = weight.to(dtype, copy=True), self._momentum.to(dtype, copy=True)
         self._inputs = weight.new_zeros((members, window * self._batch, inputs), dtype=dtype)
         self._errors = weight.new_zeros((members, window * self._batch, outputs), dtype=dtype)
+
+    @staticmethod
+    def suits(recipe: Recipe) -> bool:
+        """Only SGD is linear in its gradients, and a wild rate would overflow the powers of A."""
+        return recipe.optimizer == "sgd" and recipe.learning_rate * max(recipe.weight_decay, 1) <= 1
+
+    def retime(self) -> None:
+        """Take up the clock's rate. No step may be pending."""
+        rate, mu, decay = self._clock.rate, self._clock.recipe.momentum, self._clock.recipe.weight_decay
+        transition = np.array([[1 - rate * decay, -rate * mu], [decay, mu]])
+        self._powers = [np.linalg.matrix_power(transition, t) for t in range(self._window + 1)]
+        # Row by row of the pending steps, the oldest of a full window first: its share in (w, m).
+        shares = np.repeat([power @ (-rate, 1) for power in self._powers[-2::-1]], self._batch, axis=0)
+        self._shares = self.weight.new_tensor(shares.T)
 
     def _apply(self, x: Tensor, w: Tensor, m: Tensor, near: Tensor, far: Tensor) -> Tensor:
         product = torch.bmm(x, w)

@@ -1,0 +1,218 @@
+"""Stack any module with `torch.func`: one call of its forward pass serves many members."""
+
+import logging
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from eigenleak.training.course import Course
+from eigenleak.training.devices import one_thread
+from eigenleak.training.hardware import Hardware
+from eigenleak.training.learner import Examples, Member
+from eigenleak.training.network import State, module_logits, new_module, raw_outputs, seeded
+from eigenleak.training.network_learner import COMMON_SETTINGS, reporting_failures
+from eigenleak.training.objective import StackedObjective
+from eigenleak.training.optimisers import optimiser_for
+from eigenleak.training.recipe import Recipe
+from eigenleak.training.stacked import Chunking, StackLearner, StackMaker, even_size
+
+logger = logging.getLogger(__name__)
+
+_CPU = torch.device("cpu")
+_CPU_STEP_FLOPS = 4e8  # of a stack's step on a core: enough to hide Python's share of it
+_MOST_ON_A_CORE = 33
+_TRIAL_ROWS = 4
+
+
+class _Drawn(torch.autograd.Function):
+    """Calls `draw` outside vmap, which refuses random numbers, and gives each member its row of the result."""
+
+    @staticmethod
+    def forward(member: Tensor, draw: Callable[[], Tensor]) -> Tensor:
+        return draw()[member]
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
+        """No gradient passes through it."""
+
+    @staticmethod
+    def vmap(info: Any, in_dims: Any, member: Tensor, draw: Callable[[], Tensor]) -> tuple[Tensor, int]:
+        return draw(), 0
+
+
+class _OwnDropout(TorchFunctionMode):
+    """Under vmap, has each member's dropout draw from its own generator, just as it would if trained alone."""
+
+    def __init__(self, generators: list[torch.Generator], member: Tensor):
+        super().__init__()
+        self._generators, self._member = generators, member
+
+    def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+        return (self._dropout if func is nn.functional.dropout else func)(*args, **kwargs or {})
+
+    def _dropout(self, input: Tensor, p: float, training: bool, inplace: bool) -> Tensor:
+        if not training or not p:
+            return input
+
+        def draw() -> Tensor:
+            masks = torch.empty((len(self._generators), *shape), dtype=dtype, device=device)
+            for mask, generator in zip(masks, self._generators, strict=True):
+                mask.bernoulli_(1 - p, generator=generator)
+            return masks.div_(1 - p)
+
+        shape, dtype, device = input.shape, input.dtype, input.device
+        own = _Drawn.apply(self._member, draw)
+        return input.mul_(own) if inplace else input * own
+
+
+class ModuleStack:
+    """Copies of one module, with their parameters and buffers stacked. Autograd and `torch.optim` do the rest."""
+
+    def __init__(self, recipe: Recipe, courses: list[Course], features: Tensor, labels: Tensor):
+        self.courses = courses
+        self._recipe, self._features, self._labels = recipe, features, labels
+        device, modules, self._generators = features.device, [], []
+        for course in courses:
+            with seeded(course.seed, device):
+                modules.append(new_module(recipe, course.seed).to(device))
+                drawn_so_far = torch.cuda.get_rng_state(device) if features.is_cuda else torch.get_rng_state()
+            self._generators.append(torch.Generator(device).set_state(drawn_so_far))
+        self.weights, self._buffers = torch.func.stack_module_state(modules)
+        self._module, stacked = modules[0], self.weights | self._buffers
+        self._tensors = {place: stacked[name] for place, name in _places(self._module).items()}
+        self._optimiser = optimiser_for(recipe, self.weights.values(), fused=True)
+        self._objective = StackedObjective([course.objective for course in courses], features.device, torch.float32)
+
+    def forward(self, records: Tensor) -> Tensor:
+        """[members, records, inputs] -> [members, records, outputs]"""
+
+        def one_member(tensors: State, own_records: Tensor, member: Tensor) -> Tensor:
+            def module(inputs: Tensor) -> Tensor:
+                with _OwnDropout(self._generators, member):
+                    return torch.func.functional_call(self._module, tensors, inputs, tie_weights=False)
+
+            return raw_outputs(module, own_records, self._recipe.input_shape)
+
+        with _autocast(self._recipe, records.device):
+            return torch.vmap(one_member)(self._tensors, records, torch.arange(len(records), device=records.device))
+
+    def train(self, orders: np.ndarray, rate: float) -> np.ndarray:
+        self._optimiser.param_groups[0]["lr"] = rate
+        self._module.train()
+        total = torch.zeros(len(self.courses), dtype=torch.float64, device=self._features.device)
+        with reporting_failures():
+            for rows in torch.from_numpy(orders).to(total.device).split(self._recipe.batch_size, dim=1):
+                raw = self.forward(nn.functional.embedding(rows, self._features))
+                loss, error = self._objective.loss_and_error(raw.detach(), self._labels[rows])
+                self._optimiser.zero_grad()
+                raw.backward(error)
+                self._optimiser.step()
+                total += loss
+        return total.cpu().numpy()
+
+    @torch.no_grad()
+    def state(self, index: int) -> State:
+        # Through the module, which knows the names of tied weights, and which buffers are not saved.
+        for name, tensor in (*self._module.named_parameters(), *self._module.named_buffers()):
+            tensor.copy_(self._tensors[name][index])
+        return {name: tensor.clone() for name, tensor in self._module.state_dict().items()}
+
+    def values(self, state: State, features: np.ndarray) -> np.ndarray:
+        self._module.load_state_dict(state)
+        return module_logits(self._module, features, self._recipe.input_shape, self._recipe.is_regression)
+
+
+def _places(module: nn.Module) -> dict[str, str]:
+    """Each place where a layer holds a tensor, with that tensor's first name. Tied weights have several places.
+
+    Left to tie them itself, `functional_call` fails to restore a layer that has two names.
+    """
+    names = {id(tensor): name for name, tensor in (*module.named_parameters(), *module.named_buffers())}
+    return {
+        place: names[id(tensor)]
+        for prefix, layer in module.named_modules()
+        for place, tensor in (*layer.named_parameters(prefix, False, False), *layer.named_buffers(prefix, False, False))
+    }
+
+
+def _autocast(recipe: Recipe, device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=recipe.precision == "bf16")
+
+
+class VmapLearner(StackLearner):
+    """Trains BatchNorm MLPs, small CNNs and users' modules as stacks."""
+
+    engine = "vmap"
+    supports = COMMON_SETTINGS | {"network", "batch_norm", "start_from", "start"}
+
+    def is_worthwhile(self, hardware: Hardware) -> bool:
+        """Whether stacks would be faster than the plain learner, and a trial shows that they compute the same."""
+        return self._most_stacked(hardware) >= 4 and stacks_correctly(self.recipe)
+
+    def _most_stacked(self, hardware: Hardware) -> int:
+        """A model whose own step keeps a device busy gains nothing from company."""
+        step = self.recipe.flops_per_record * self.recipe.batch_size
+        return int(
+            min(1000 * _CPU_STEP_FLOPS / step, 128) if hardware.gpu else min(_CPU_STEP_FLOPS / step, _MOST_ON_A_CORE)
+        )
+
+    def chunking(self, pool: int, members: int, hardware: Hardware) -> Chunking:
+        devices, room = len(hardware.devices), hardware.memory // self.bytes_per_member(pool)
+        most = max(1, min(self._most_stacked(hardware), room if hardware.gpu else room // devices))
+        stack = even_size(max(1, math.ceil(members / devices)), most)
+        return Chunking(stack, stack * devices)
+
+    def windows_a_step(self, hardware: Hardware) -> int:
+        return 8
+
+    def stack_maker(self, examples: Examples, hardware: Hardware) -> StackMaker:
+        features, labels = torch.from_numpy(examples.features), torch.from_numpy(examples.labels)
+        resident = {device: (features.to(device), labels.to(device)) for device in set(hardware.devices)}
+        return lambda courses, device: ModuleStack(self.recipe, courses, *resident[device])
+
+
+def stacks_correctly(recipe: Recipe) -> bool:
+    """Whether the second member of a stack has the outputs, gradients and buffers that it has alone.
+
+    It does not if the module branches on its data, draws random numbers other than for plain dropout, or keeps a
+    tensor of its own that is neither a parameter nor a buffer.
+    """
+    features = torch.rand(2, _TRIAL_ROWS, recipe.widths[0], generator=torch.Generator().manual_seed(0))
+    examples = Examples(features[0].numpy(), np.zeros(_TRIAL_ROWS, np.int64))
+    bare = replace(recipe, early_stopping=None)
+    courses = [Course(bare, Member(seed, np.arange(_TRIAL_ROWS)), examples) for seed in range(2)]
+    tolerance = 0.05 if recipe.precision == "bf16" else 1e-4
+
+    def close(stacked: Tensor | None, alone: Tensor | None) -> bool:
+        if stacked is None or alone is None:
+            return stacked is alone
+        return bool((stacked[1] - alone).abs().max() <= tolerance * (1 + alone.abs().max()))
+
+    try:
+        with seeded(1, _CPU), one_thread(), warnings.catch_warnings(), torch.enable_grad():
+            warnings.filterwarnings("error", "There is a performance drop")  # an operation that vmap only loops over
+            module = new_module(recipe, 1)
+            stack = ModuleStack(recipe, courses, features[0], torch.from_numpy(examples.labels))
+            with _autocast(recipe, _CPU):
+                alone = raw_outputs(module, features[1].clone(), recipe.input_shape)
+            stacked = stack.forward(features)
+            stacked.square().sum().backward()
+            alone.square().sum().backward()
+            state = stack.state(1)
+    except Exception as error:  # the user's code may raise anything under vmap
+        logger.debug("The module cannot be stacked: %s", error)
+        return False
+    return (
+        close(stacked, alone)
+        and all(close(stack.weights[name].grad, weight.grad) for name, weight in module.named_parameters())
+        and all(
+            close(state[name].double().expand(2, *own.shape), own.double()) for name, own in module.state_dict().items()
+        )
+    )
