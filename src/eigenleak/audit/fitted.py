@@ -99,7 +99,12 @@ def with_script(model: Any, read: Reader, outputs: Outputs, data: Dataset, fit: 
     if data.weights is not None:
         raise InputError("`sample_weight` is not passed to a training function. Compute the weights inside it.")
     state = {name: tensor.detach().clone() for name, tensor in state_of(model).items()}
-    tried = try_script(fit, read, model, examples_of(data), data.members)
+    try:
+        tried = try_script(fit, read, model, examples_of(data), data.members)
+    except InputError:
+        if state:  # the function may have trained the user's own model further
+            model.load_state_dict(state)
+        raise
     submitted = SubmittedModel(
         Trained(outputs, state=state),
         lambda _: tried.learner,

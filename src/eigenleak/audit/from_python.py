@@ -50,6 +50,12 @@ def _classes(model: Any, data: InMemory, task: str | None, predict: Callable[...
     return known + unseen if tested.isin(known).mean() > 0.5 else known
 
 
+def _looks_swapped(data: InMemory) -> bool:
+    """Whether the four came in the order in which `train_test_split` returns them."""
+    first, second, third = (getattr(each, "shape", ())[1:] for each in (data.X_train, data.y_train, data.X_test))
+    return first == second != third
+
+
 def submission_from(
     model: Any,
     data: InMemory,
@@ -73,6 +79,8 @@ def submission_from(
         raise InputError(
             "A module does not hold its recipe. Pass `fit`: a function (X, y, seed) that trains a new one."
         )
+    if _looks_swapped(data):
+        raise InputError("Give the data in this order: X_train, y_train, X_test, y_test.")
     classes = _classes(model, data, task, predict)
     read = read_in_memory(data, classes, name)
     reader = fitted.reader_for(model, read.dataset, classes, predict)

@@ -33,7 +33,7 @@ def _estimator(model: Any, params: dict[str, Any], task: Task) -> Learner:
     return estimator_learner(template, range(task.outputs) if task.name == "classification" else ())
 
 
-def learner_for(settings: Any, inputs: int, shape: tuple[int, ...] | None, task: Task, hardware: Hardware) -> Learner:
+def learner_named(settings: Any, inputs: int, shape: tuple[int, ...] | None, task: Task, hardware: Hardware) -> Learner:
     """`settings` has the keys of a sweep's `train` section. A record has `inputs` numbers, in the form `shape`."""
     model = settings.model
     if model.is_network:

@@ -15,7 +15,7 @@ from eigenleak.config.loading import Source, load
 from eigenleak.config.sweep import SweepConfig
 from eigenleak.data.pools import Pools
 from eigenleak.data.public import NotDownloadedError
-from eigenleak.models.learners import learner_for
+from eigenleak.models.learners import learner_named
 from eigenleak.sweep.estimate import Work, estimate_all
 from eigenleak.tracking.cohort import StoredCohort, by_cohort
 from eigenleak.tracking.store import NoStoreError, open_store
@@ -60,7 +60,7 @@ def _without_the_data(config: SweepConfig, wanted: Wanted, hardware: Hardware) -
         work = None
         if published:
             train_rows, test_rows, shape = published
-            learner = learner_for(point, math.prod(shape), shape, Classification(10), hardware)
+            learner = learner_named(point, math.prod(shape), shape, Classification(10), hardware)
             kept = round(train_rows * point.train_fraction)
             work = Work(learner, kept, kept + test_rows, models, wanted)
         yield _Line({"cohort": label(point, list(config.grid.axes())), "models": models, "to_train": models}, work)

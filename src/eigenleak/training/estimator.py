@@ -99,9 +99,11 @@ class EstimatorLearner:
         records = examples.features if examples.raw is None else examples.raw
         (prefix, predictor), labels = last_step(model), examples.labels[rows]
         options = {} if examples.weights is None else {f"{prefix}sample_weight": examples.weights[rows]}
-        if self.classes and type(predictor).__module__.startswith("xgboost"):
-            # XGBoost takes only the labels 0, 1, 2, ... with none missing, and a member may lack a rare class.
-            seen, codes = np.unique(labels, return_inverse=True)
+        seen, codes = np.unique(labels, return_inverse=True)
+        if len(seen) < len(self.classes) and type(predictor).__module__.startswith("xgboost"):
+            # The member lacks a rare class, and XGBoost takes only the labels 0, 1, 2, ... with none missing.
+            if len(seen) <= 2:
+                predictor.set_params(objective="binary:logistic", num_class=None)
             outputs = estimator_outputs(model.fit(take(records, rows), codes, **options), records, range(len(seen)))
             values = np.zeros((len(outputs.values), len(self.classes)))
             values[:, seen] = outputs.values
