@@ -49,7 +49,7 @@ enum { SGD, ADAM, ADAMW };
 enum { CROSS_ENTROPY, BINARY, SQUARED_ERROR };
 
 /* The constants of one step. `decay` is added to the gradient, and `shrink` multiplies the weight. */
-typedef struct { int adam; float rate, momentum, decay, shrink, new_mean, beta2, new_square, epsilon, kept_scale; } Step;
+typedef struct { float rate, momentum, decay, shrink, new_mean, beta2, new_square, epsilon, kept_scale; } Step;
 typedef struct { int64_t inputs, outputs; float *w, *m, *v, *a, *error; } Layer;
 
 /* AMD's cores, the only ones with SSE4a, multiply pairs of bf16 at twice the rate of float32; Intel's at half of it. */
@@ -152,17 +152,17 @@ INLINE void accumulate(int rows, float *out, const float *w, int by_row, int by_
     mean = first, square = second; \
     weight = at.shrink * weight - at.rate * first / (square_root(second) + at.epsilon); } while (0)
 
-INLINE void update(int rows, float *w, float *m, float *squares, const float *error, int64_t block_stride,
+INLINE void update(int rows, int adam, float *w, float *m, float *squares, const float *error, int64_t block_stride,
                    const float *by_record, int64_t records, const Step *step) {
     vec gradient[TILE][VECS];
     prefetch(w + STRIP * ROW, rows);
     prefetch(m + STRIP * ROW, rows);
-    if (step->adam) prefetch(squares + STRIP * ROW, rows);
+    if (adam) prefetch(squares + STRIP * ROW, rows);
     EACH(rows) gradient[r][v] = (vec){0};
     for (int64_t b = 0; b < records; b += ROW, error += block_stride)
         product(rows, gradient, error, ROW, 1, by_record + b * ROW, least(ROW, records - b));
     Step at = *step;
-    if (at.adam) {
+    if (adam) {
         EACH(rows) ADAM_STEP(vec, root, at, AT(w), AT(m), AT(squares), gradient[r][v]);
         return;
     }
@@ -223,7 +223,7 @@ static void forward(const Layer *layer, const float *in, float *out) {
 }
 
 /* Pass the error of `layer`'s outputs down to its inputs (unless they are the data), and take the optimiser's step. */
-static void backward(const Layer *layer, int first, int64_t records, float *by_record, const Step *step) {
+INLINE void backward(int adam, const Layer *layer, int first, int64_t records, float *by_record, const Step *step) {
     int64_t inputs = layer->inputs, outputs = layer->outputs, in_units = padded(inputs), out_units = padded(outputs);
     int64_t error_rows = padded(records) / ROW * out_units;
     float *spare = by_record + padded(records) * ROW;
@@ -245,7 +245,7 @@ static void backward(const Layer *layer, int first, int64_t records, float *by_r
             for (int64_t b = 0; b < records && !first; b += ROW)
                 TILED(units, accumulate(rows, layer->error + b * in_units + (p + i) * ROW, through + i, 1, ROW,
                                         to_pass + b * out_units + o * ROW, strip));
-            TILED(strip, update(rows, w + i * ROW, m + i * ROW, squares + i * ROW, to_update + (o + i) * ROW,
+            TILED(strip, update(rows, adam, w + i * ROW, m + i * ROW, squares + i * ROW, to_update + (o + i) * ROW,
                                 out_units * ROW, by_record, records, step));
         }
         for (int64_t b = 0; b < records && !first; b += ROW) {
@@ -261,13 +261,24 @@ static void backward(const Layer *layer, int first, int64_t records, float *by_r
         for (int64_t b = 0; b < records; b += ROW)
             UNROLL for (int q = 0; q < ROW / 4; q++) sum += ((const quad *)(error + b * out_units + o * ROW))[q];
         float gradient = (sum[0] + sum[1]) + (sum[2] + sum[3]);
-        if (step->adam) {
+        if (adam) {
             ADAM_STEP(float, sqrtf, (*step), bias[o], velocity[o], layer->v[in_units * outputs + o], gradient);
         } else {
             velocity[o] = gradient + step->decay * bias[o] + step->momentum * velocity[o];
             bias[o] -= step->rate * velocity[o];
         }
     }
+}
+
+/* Apart, so that the compiler fuses SGD's products as it would alone: stored figures repeat to the last bit. */
+static __attribute__((noinline)) void backward_sgd(const Layer *layer, int first, int64_t records, float *by_record,
+                                                   const Step *step) {
+    backward(0, layer, first, records, by_record, step);
+}
+
+static __attribute__((noinline)) void backward_adam(const Layer *layer, int first, int64_t records, float *by_record,
+                                                    const Step *step) {
+    backward(1, layer, first, records, by_record, step);
 }
 
 /* Each loss below sums over `count` records, and writes the gradient of that sum over `divisor`; 0 in unused lanes.
@@ -333,9 +344,9 @@ static float divisor_of(const Model *model, const int64_t *rows, int64_t records
 }
 
 static Step next_step(const Model *model) {
-    Step step = {model->optimiser != SGD, model->rate, model->beta1, model->decay, 1, 1 - model->beta1, model->beta2,
+    Step step = {model->rate, model->beta1, model->decay, 1, 1 - model->beta1, model->beta2,
                  1 - model->beta2, 0, 1 / (1 - model->dropout)};
-    if (step.adam) {
+    if (model->optimiser != SGD) {
         double root_share = sqrt(1 - pow(model->beta2, model->steps + 1));
         step.rate = model->rate * root_share / (1 - pow(model->beta1, model->steps + 1));
         step.epsilon = model->epsilon * root_share;
@@ -391,13 +402,15 @@ double train_rows(Model *model, const int64_t *order, int64_t count) {
                 if (model->dropout) drop(out, widths[l + 1], b, key, model->dropout);
             }
             float *z = top->a + b * padded(top->inputs), *error = top->error + b * padded(top->inputs);
-            double sum = model->loss == SQUARED_ERROR ? squared_error(model, z, error, rows, used, divisor)
-                         : model->loss == BINARY      ? binary(model, z, error, rows, used, divisor)
-                                                      : cross_entropy(model, z, error, top->inputs, rows, used, divisor);
+            double sum;
+            if (model->loss == SQUARED_ERROR) sum = squared_error(model, z, error, rows, used, divisor);
+            else if (model->loss == BINARY) sum = binary(model, z, error, rows, used, divisor);
+            else sum = cross_entropy(model, z, error, top->inputs, rows, used, divisor);
             loss += sum * (records / (double)divisor);
         }
         Step step = next_step(model);
-        for (int64_t l = depth - 1; l >= 0; l--) backward(layers + l, l == 0, records, by_record, &step);
+        for (int64_t l = depth - 1; l >= 0; l--)
+            (model->optimiser == SGD ? backward_sgd : backward_adam)(layers + l, l == 0, records, by_record, &step);
     }
 #ifdef __SSE__
     _mm_setcsr(control);
