@@ -13,7 +13,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import skops.io
 import torch
+from sklearn.ensemble import RandomForestClassifier
 from torch import nn
 
 ROOT = Path(__file__).parents[2]
@@ -27,7 +29,7 @@ eigenleak() { if [ "$1" = ui ]; then timeout 20 eigenleak ui || [ $? = 124 ]; el
 
 
 def bring_the_readers_files(folder):
-    """Tables, and three models from a plain PyTorch script. Gives the accuracies of the last."""
+    """Tables, a forest, and networks from a plain PyTorch script. Gives the audited ones' accuracies, by file."""
     random, classes = np.random.default_rng(0), np.array(["Dropout", "Enrolled", "Graduate"])
     x = random.standard_normal((5000, 20), np.float32)
     y = (x[:, :3] + random.normal(size=(5000, 3))).argmax(1)
@@ -35,6 +37,10 @@ def bring_the_readers_files(folder):
     for name, part in {"survey": table, "train": table[sides[0]], "test": table[sides[1]]}.items():
         part.to_csv(folder / f"{name}.csv", index=False)
     table[:600].rename(columns={"outcome": "Target"}).to_csv(folder / "students.csv", index=False)
+    texts = [" ".join(f"w{word}" for word in random.integers(500, size=8)) for _ in range(1000)]
+    pd.DataFrame({"text": texts, "urgent": y[:1000] % 2}).to_csv(folder / "notes.csv", index=False)
+    parts = [(table.iloc[rows, :-1], table["outcome"][rows]) for rows in sides]
+    skops.io.dump(forest := RandomForestClassifier(20, random_state=0).fit(*parts[0]), folder / "forest.skops")
     (folder / "queue").mkdir()
     inputs, labels = torch.from_numpy(x), torch.from_numpy(y)
     torch.manual_seed(0)
@@ -49,7 +55,10 @@ def bring_the_readers_files(folder):
         logits = model(inputs).detach().numpy()
         for side, rows in zip(("train", "test"), sides, strict=True):
             np.savez(folder / f"{name}-{side}.npz", logits=logits[rows], labels=y[rows])
-    return [(logits.argmax(1) == y)[rows].mean() for rows in sides]
+    return {
+        "forest.yaml": [forest.score(*part) for part in parts],
+        "audit.yaml": [(logits.argmax(1) == y)[rows].mean() for rows in sides],
+    }
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +69,8 @@ def checkout(tmp_path_factory):
     for name in ("Makefile", "MLproject", "pyproject.toml", "constraints.txt"):
         shutil.copy2(ROOT / name, folder)
     (folder / ".venv").symlink_to(sys.prefix)
-    return folder, "declared: {{train_accuracy: {}, test_accuracy: {}}}".format(*bring_the_readers_files(folder))
+    line = "declared: {{train_accuracy: {}, test_accuracy: {}}}"
+    return folder, {name: line.format(*scores) for name, scores in bring_the_readers_files(folder).items()}
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
@@ -70,8 +80,9 @@ def test_the_examples_run(checkout, page):
     settings |= {"PATH": f"{sys.prefix}/bin:{os.environ['PATH']}"}
     for left_out, language, code in BLOCK.findall(page.read_text()):
         if language == "yaml":
-            (folder / re.match(r"# (\S+)", code)[1]).write_text(re.sub("declared: .*", declared, code))
-        elif not left_out:
+            name = re.match(r"# (\S+)", code)[1]
+            (folder / name).write_text(re.sub("declared: .*", declared.get(name, ""), code))
+        elif not left_out and language != "mermaid":
             command = {"sh": ["bash", "-ec", PRELUDE + code], "python": [sys.executable, "-c", code]}[language]
             done = subprocess.run(command, cwd=folder, env=settings, capture_output=True, text=True)
             assert done.returncode == 0, code + done.stderr

@@ -24,16 +24,28 @@ def _refuse_strangers(out: Path) -> None:
 
 
 def export_experiment(experiment: str, out: str | PathLike[str], *, tracking_uri: str | None = None) -> list[Path]:
-    """Write the runs table, a fresh analysis of any sweep, and each audited model's latest page. Returns the files.
+    """Write the runs table, a fresh analysis of any sweep, and each audited model's latest page.
 
     Records, per-record scores, splits, signals and weights never leave the store.
+
+    Args:
+        experiment: The experiment's name.
+        out: An empty folder, or an earlier export.
+        tracking_uri: The MLflow store. By default `MLFLOW_TRACKING_URI`, or else `mlflow.db` in the working directory.
+
+    Returns:
+        The files that were written.
+
+    Example:
+        >>> import eigenleak
+        >>> "runs.csv" in [file.name for file in eigenleak.export_experiment("study", "outgoing")]
+        True
     """
     out = Path(out)
     _refuse_strangers(out)
     with open_store(tracking_uri) as store, replacing_folder(out) as staged:
-        table = runs_table(store, experiment).assign(
-            crosscheck_detail=""
-        )  # another tool's error text could say anything
+        # Another tool's error text could say anything.
+        table = runs_table(store, experiment).assign(crosscheck_detail="")
         store.follow_move()
         reports = [
             run for run in store.runs(store.experiment(experiment), role="audit-report") if run.status == "FINISHED"

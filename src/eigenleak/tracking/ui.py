@@ -27,7 +27,22 @@ def _stop_tree(pid: int) -> None:
 
 
 def serve_ui(*, port: int = 5000, tracking_uri: str | None = None) -> None:
-    """Serve the store on this machine only, until interrupted."""
+    """Serve MLflow's web UI on a store, to this machine only, until interrupted.
+
+    Args:
+        port: The port on 127.0.0.1.
+        tracking_uri: The MLflow store. By default `MLFLOW_TRACKING_URI`, or else `mlflow.db` in the working directory.
+
+    Returns:
+        Nothing. Ctrl-C stops the server, and then raises KeyboardInterrupt.
+
+    Example:
+        >>> import contextlib, os, signal, threading
+        >>> import eigenleak
+        >>> threading.Timer(3, os.kill, [os.getpid(), signal.SIGINT]).start()  # stands in for Ctrl-C
+        >>> with contextlib.suppress(KeyboardInterrupt):
+        ...     eigenleak.serve_ui(port=5077)
+    """
     with open_store(tracking_uri) as store:
         if store.is_server:
             logger.info("This store is a server with its own UI. Open %s", store.shown)
