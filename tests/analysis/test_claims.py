@@ -34,7 +34,8 @@ def test_the_opposite_direction_is_not_supported(runs, verdicts):
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_gap_that_predicts_perfectly_is_not_beaten_in_either_direction(runs, verdicts, sign):
     beats, _, complements, _ = verdicts(runs.assign(generalisation_gap=sign * runs["robust_auc"]))
-    assert (beats, complements) == ("not supported", "not supported")
+    assert beats == "not supported"
+    assert complements == "not supported"
 
 
 def test_spectra_of_pure_noise_support_nothing(runs, verdicts):

@@ -48,7 +48,9 @@ def test_left_out_models_are_counted_by_reason(make_runs):
         ["study", "orphan", 0, 1],
     ]
     (group,) = split_groups(table)
-    assert (group.label, len(group.targets), len(group.models)) == ("study", 11, 56)
+    assert group.label == "study"
+    assert len(group.targets) == 11
+    assert len(group.models) == 56
 
 
 def test_a_shuffled_csv_copy_gives_the_same_table(make_runs):

@@ -30,7 +30,8 @@ def test_spearman_by_hand():
     table = correlation_table(pd.DataFrame({RANK: [1, 2, 3, 4, 50, 6], "lira_auc": [2, 1, 4, 3, 5, None]}), "lira")
     found = row(table, x=RANK, y="lira_auc")
     assert (found.rho, found.p_value, found.n) == pytest.approx((0.8, 0.10409, 5), abs=1e-5)
-    assert (found.paper_cifar10_rho, found.paper_volkert_rho) == (0.87, 0.60)
+    assert found.paper_cifar10_rho == 0.87
+    assert found.paper_volkert_rho == 0.60
     assert row(table, x="ww_alpha", y="lira_auc").note == "not estimable: no values of alpha"
     assert len(table.drop_duplicates(["x", "y"])) == 18
 

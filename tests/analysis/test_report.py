@@ -55,7 +55,8 @@ def test_correlations_are_over_targets(written, name, attack):
     runs, files = written
     table = pd.read_csv(files[0].parent / f"{name}.csv")
     assert list(table.columns[:8]) == ["experiment", "x", "y", "rho", "p_value", "n", "group", "note"]
-    assert (len(table), table["y"][0]) == (18, f"{attack}_auc")
+    assert len(table) == 18
+    assert table["y"][0] == f"{attack}_auc"
     targets = runs[runs["role"] == "target"]
     for row in table.itertuples():
         assert (row.rho, row.p_value, row.n) == pytest.approx((*stats.spearmanr(targets[row.x], targets[row.y]), 12))

@@ -101,7 +101,9 @@ def test_a_cohort_whose_target_diverged_keeps_its_shadows_mean(make_runs, as_gro
     runs.loc[0, "excluded"] = "diverged"
     table = configuration_table(as_group(runs), ["robust"]).query("figure == 'tpr_at_fpr_0.001'")
     lost, whole = table.iloc[0], table.iloc[1]
-    assert (lost["configuration"], lost["models"], lost["chance"]) == ("mlp-2x64, lr 0.001, wd 0", 4, 1 / 901)
+    assert lost["configuration"] == "mlp-2x64, lr 0.001, wd 0"
+    assert lost["models"] == 4
+    assert lost["chance"] == 1 / 901
     assert lost["mean"] == pytest.approx(runs["robust_tpr_at_fpr_0.001"][1:5].mean())
     assert lost[["target", "mean_low"]].isna().all()
     assert whole["mean_high"] == runs["cohort_robust_tpr_at_fpr_0.001_high"][5]

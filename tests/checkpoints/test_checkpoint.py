@@ -176,14 +176,16 @@ def test_other_layers_are_listed_as_left_out_with_the_share_analysed(model, tmp_
     assert [layer["left_out"] for layer in found["layers"]] == [
         None, "a normalisation layer", "a recurrent layer", "a recurrent layer", "a quantised layer"
     ]  # fmt: skip
-    assert (found["share_analysed"], found["flags"]) == (0.5, [])
+    assert found["share_analysed"] == 0.5
+    assert found["flags"] == []
     assert found["ww_alpha"] == expected(model.hidden)["ww_alpha"]
 
 
 def test_a_dynamically_quantised_model_has_no_figures_and_exits_1(model, tmp_path, cli):
     torch.save(torch.ao.quantization.quantize_dynamic(copy.deepcopy(model)).state_dict(), tmp_path / "m.pt")
     done = cli("spectra", tmp_path / "m.pt", "--json")
-    assert (done.status, json.loads(done.out)["ww_alpha"]) == (1, None)
+    assert done.status == 1
+    assert json.loads(done.out)["ww_alpha"] is None
     assert {layer["left_out"] for layer in json.loads(done.out)["layers"]} == {"a quantised layer"}
 
 
@@ -235,14 +237,16 @@ def test_an_onnx_graph_with_another_activation_is_no_plain_mlp(tmp_path, hidden,
     network = nn.Sequential(nn.Flatten(), nn.Linear(30, 40), hidden(), nn.Linear(40, 1), nn.Sigmoid())
     torch.onnx.export(network, torch.ones(1, 30), tmp_path / "m.onnx", dynamo=False)
     checkpoint = read_checkpoint(tmp_path / "m.onnx")
-    assert (checkpoint.other_operators, checkpoint.mlp_layers() is None) == (others, bool(others))
+    assert checkpoint.other_operators == others
+    assert (checkpoint.mlp_layers() is None) == bool(others)
 
 
 def test_weights_that_are_absent_or_overflow_do_not_end_a_batch(model, tmp_path):
     torch.save({key: t.to("meta") for key, t in model.state_dict().items()}, tmp_path / "a.pt")
     torch.save({key: t.double() * 1e200 for key, t in model.state_dict().items()}, tmp_path / "b.pt")
     absent, huge = (result["reason"] for result in eigenleak.screen_models(tmp_path))
-    assert ("no layer's weights" in absent, "NaN or infinity" in huge) == (True, True)
+    assert "no layer's weights" in absent
+    assert "NaN or infinity" in huge
 
 
 @pytest.mark.parametrize(
@@ -289,7 +293,8 @@ def test_published_checkpoints_give_weightwatchers_values_and_cannot_be_assessed
     theirs = run_weightwatcher({key: value for key, value in state.items() if value.ndim > 1}, tmp_path / "ww.csv")
     assert summary(file) == pytest.approx(theirs, abs=1e-6)
     (result,) = eigenleak.screen_models(file)
-    assert (result["verdict"], "a convolution" in result["reason"]) == ("cannot-assess", True)
+    assert result["verdict"] == "cannot-assess"
+    assert "a convolution" in result["reason"]
 
 
 def test_the_table_shows_each_layers_fit_and_a_plot_is_drawn_on_request(model, tmp_path, cli):

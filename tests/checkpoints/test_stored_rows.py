@@ -133,6 +133,12 @@ def test_with_the_rows_in_hand_they_are_found_in_any_class_after_any_preprocessi
     assert not stored_rows(model)
 
 
+def test_centres_that_equal_common_patterns_are_no_records_but_a_copy_of_such_rows_is():
+    flags = X[:, :2].round()
+    assert not stored_rows(cluster.KMeans(4, random_state=0).fit(flags, Y), flags)
+    assert stored_rows(Keeper(lambda rows, _: rows[::-1]).fit(flags, Y), flags).count == 60
+
+
 def test_a_frame_with_text_is_found():
     assert stored_rows(Keeper(lambda rows, _: rows.iloc[5:17]).fit(FRAME, Y), FRAME).count == 12
 

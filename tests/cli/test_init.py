@@ -25,7 +25,8 @@ def as_an_editor_reads(text):
 
 def test_the_starter_files_load(workspace, cli):
     done = cli("init", "new")
-    assert (done.status, done.out.splitlines()[1:3]) == (0, ["  cd new", "  eigenleak sweep sweep.yaml"])
+    assert done.status == 0
+    assert done.out.splitlines()[1:3] == ["  cd new", "  eigenleak sweep sweep.yaml"]
     for name, model in {"sweep": SweepConfig, "search": SearchConfig, "audit": AuditConfig, "policy": Policy}.items():
         assert isinstance(load(f"new/{name}.yaml", model), model)
 
@@ -34,21 +35,22 @@ def test_the_starter_files_load(workspace, cli):
 def test_the_sweep_reads_the_named_table(workspace, cli, arguments):
     Path("it's #1.csv").write_text(TABLE)
     done = cli("init", *arguments)
-    assert (done.status, "40 rows of 2 features" in done.err) == (0, True)
+    assert done.status == 0
+    assert "40 rows of 2 features" in done.err
     assert ("last column, 'out: come'" in done.err) == (len(arguments) == 1)
     (file,) = workspace.rglob("sweep.yaml")
     config = load(file, SweepConfig)
-    assert (config.name, config.label_noise, read_records(config.dataset.source_options()).classes) == (
-        "it-s-1",
-        0,
-        ("a", "b"),
-    )
+    assert config.name == "it-s-1"
+    assert config.label_noise == 0
+    assert read_records(config.dataset.source_options()).classes == ("a", "b")
 
 
 def test_a_table_that_needs_a_setting_gets_its_sweep_and_a_warning(workspace, cli):
     Path("old.csv").write_text(TABLE, "cp1252")
     done = cli("init", "old.csv")
-    assert (done.status, "Set `encoding`" in done.err, Path("sweep.yaml").exists()) == (0, True, True)
+    assert done.status == 0
+    assert "Set `encoding`" in done.err
+    assert Path("sweep.yaml").exists()
 
 
 @pytest.mark.parametrize(
@@ -64,7 +66,9 @@ def test_a_refusal_writes_nothing(workspace, cli, arguments, message):
     Path("t.csv").write_text(TABLE)
     Path("policy.yaml").write_text("mine")
     done = cli("init", *arguments)
-    assert (done.status, message in done.err, len(list(workspace.iterdir()))) == (2, True, 2)
+    assert done.status == 2
+    assert message in done.err
+    assert len(list(workspace.iterdir())) == 2
 
 
 def test_every_shipped_file_meets_its_schema(workspace, cli, root):

@@ -105,7 +105,8 @@ def evidence(model, outputs, measured=True):
 def test_held_out_models_reach_both_verdicts_rightly(screen):
     assert [screen(f"{name}.pt", name)["verdict"] for name in ("leaky", "tight")] == ["attack-first", "lower-priority"]
     alone = screen("leaky.pt")
-    assert (alone["verdict"], alone["tier"]) == ("attack-first", "weights")
+    assert alone["verdict"] == "attack-first"
+    assert alone["tier"] == "weights"
 
 
 @pytest.mark.parametrize(
@@ -118,7 +119,8 @@ def test_held_out_models_reach_both_verdicts_rightly(screen):
 )
 def test_lower_priority_needs_the_calibrations_own_data(screen, change, reason):
     result = screen("tight.pt", "tight", **change)
-    assert (result["verdict"], reason in result["reason"]) == ("cannot-assess", True)
+    assert result["verdict"] == "cannot-assess"
+    assert reason in result["reason"]
     assert screen("leaky.pt", **change)["verdict"] == "attack-first"
 
 
@@ -142,7 +144,8 @@ def edit_calibration(workspace, edit, tiers=("weights", "accuracies", "losses"))
 def test_each_other_doubt_rules_out_lower_priority(screen, workspace, edit, reason):
     edit_calibration(workspace, edit)
     result = screen("tight.pt", "tight")
-    assert (result["verdict"], reason in result["reason"]) == ("cannot-assess", True)
+    assert result["verdict"] == "cannot-assess"
+    assert reason in result["reason"]
 
 
 def test_self_reported_figures_can_raise_a_verdict_but_never_lower_it(screen, workspace):
@@ -150,7 +153,8 @@ def test_self_reported_figures_can_raise_a_verdict_but_never_lower_it(screen, wo
     edit_calibration(workspace, lambda whole, fit: fit["lines"]["full"].update(half_width=3), ["weights"])
     assert screen("tight.pt", "tight")["verdict"] == "lower-priority"
     result = screen("tight.pt", "tight", measured=False)
-    assert (result["verdict"], result["self_reported"]) == ("cannot-assess", True)
+    assert result["verdict"] == "cannot-assess"
+    assert result["self_reported"]
     assert "self-reported" in result["reason"]
 
     edit_calibration(workspace, lambda whole, fit: [line.update(half_width=0) for line in fit["lines"].values()])
@@ -196,7 +200,8 @@ def test_a_rescaled_vulnerable_model_is_outside_the_range(screen, disguise):
     disguise(state)
     torch.save(state, "disguised.pt")
     result = screen("disguised.pt")
-    assert (result["verdict"], "rescaled" in result["reason"]) == ("cannot-assess", True)
+    assert result["verdict"] == "cannot-assess"
+    assert "rescaled" in result["reason"]
 
 
 @pytest.mark.parametrize("layers", ["4", "024"], ids=["temperature scaling", "every layer"])
@@ -234,7 +239,8 @@ def test_a_stray_tensor_an_untrained_network_or_a_dead_layer_is_never_lower_prio
     for reason, state in cases.items():
         torch.save(state, "m.pt")
         result = screen("m.pt", "tight")
-        assert (result["verdict"], reason in result["reason"]) == ("cannot-assess", True)
+        assert result["verdict"] == "cannot-assess"
+        assert reason in result["reason"]
 
 
 def test_a_batch_is_ranked_goes_on_past_bad_files_and_keeps_names_as_text(screen, workspace, cli, data):
@@ -251,7 +257,8 @@ def test_a_batch_is_ranked_goes_on_past_bad_files_and_keeps_names_as_text(screen
     assert cli("screen", folder, *options).status == 0
     (folder / "cut.pt").write_bytes((workspace / "tight.pt").read_bytes()[:999])
     done = cli("screen", folder, *options, "--json", "--html", "page.html")
-    assert (done.status, "notes.txt" in done.err) == (1, True)
+    assert done.status == 1
+    assert "notes.txt" in done.err
     assert [r["verdict"] for r in json.loads(done.out)] == ["attack-first", *["cannot-assess"] * 2, "lower-priority"]
     page = (workspace / "page.html").read_text()
     assert "<script>" not in page
@@ -277,7 +284,8 @@ def test_a_mixed_or_weak_calibration_only_ranks(runs, change, why):
 def test_doubtful_runs_stay_out_of_a_calibration_and_sound_audits_join(runs, change):
     audit = runs[:17].assign(origin="audit", cohort="audit", data_fingerprint="its own", learning_rate=0.02)
     joined = fit_calibration(usable_models(pd.concat([runs, audit], ignore_index=True), "robust"), "robust")
-    assert (joined.cohorts, joined.ranks_only) == (19, None)
+    assert joined.cohorts == 19
+    assert joined.ranks_only is None
     assert len(usable_models(pd.concat([runs, audit.assign(**change)], ignore_index=True), "robust")) == len(runs)
 
 

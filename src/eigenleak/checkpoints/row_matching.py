@@ -10,6 +10,8 @@ from scipy import sparse
 
 # A few rows can match by chance: with 0/1 columns, a row of zero coefficients is someone's record.
 _FEW, _MANY = 3, 10
+_COMMON = 5
+"""A row that this many records share is a pattern, which a cluster's centre may equal, and no one's own."""
 
 
 def as_table(value: Any) -> Any | None:
@@ -76,6 +78,11 @@ class KnownRows:
     def _fingerprints(self) -> np.ndarray:
         return fingerprints(self._table)
 
+    @cached_property
+    def _of_rare_rows(self) -> np.ndarray:
+        distinct, records = np.unique(self._fingerprints, return_counts=True)
+        return distinct[records < _COMMON]
+
     def count_in(self, value: Any) -> int:
         """How many rows of `value` are training rows: as they are, transposed, or with a label column at one end."""
         # One column can't tell a record from a threshold or a category, which any model holds.
@@ -89,7 +96,8 @@ class KnownRows:
 
     def _matches(self, table: Any) -> int:
         found = fingerprints(table)
-        matching = found[np.isin(found, self._fingerprints)]
-        distinct = len(np.unique(matching))
-        beyond_chance = distinct >= _MANY or (distinct >= _FEW and 2 * len(matching) >= len(found))
-        return len(matching) if beyond_chance and not _sorted_column_by_column(table) else 0
+        matching = int(np.isin(found, self._fingerprints).sum())
+        rare = len(np.intersect1d(found, self._of_rare_rows))
+        is_a_copy = np.array_equal(np.sort(found), np.sort(self._fingerprints))
+        beyond_chance = rare >= _MANY or (rare >= _FEW and 2 * matching >= len(found))
+        return matching if is_a_copy or (beyond_chance and not _sorted_column_by_column(table)) else 0

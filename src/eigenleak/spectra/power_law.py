@@ -12,9 +12,12 @@ _BLOCK = 64
 
 
 class PowerLaw(NamedTuple):
+    """The density of the eigenvalues from `xmin` up is taken to fall as x^-alpha."""
+
     alpha: float
     xmin: float
     tail: int
+    """How many eigenvalues are at or above `xmin`."""
     ks_distance: float
     """Between the tail and the fit. Lower is better."""
 
@@ -27,8 +30,9 @@ def fit_power_law(eigenvalues: np.ndarray) -> PowerLaw | None:
     x = eigenvalues[eigenvalues > THRESHOLD]
     if len(x) < MIN_EIGENVALUES or x[-1] < x[0] * (1 + 1e-4):
         return None
-    small, logs = len(x) < _SMALL, np.log(x)
-    candidates = len(x) - (MIN_EIGENVALUES if small else 2) + 1
+    logs = np.log(x)
+    shortest_tail, bias_correction = (MIN_EIGENVALUES, 1) if len(x) < _SMALL else (2, 0)
+    candidates = len(x) - shortest_tail + 1
     tails = len(x) - np.arange(candidates)
     alphas, distances = np.empty((2, candidates))
     for start in range(0, candidates, _BLOCK):
@@ -37,7 +41,7 @@ def fit_power_law(eigenvalues: np.ndarray) -> PowerLaw | None:
         excess = np.maximum(logs[start:] - logs[block, None], 0)
         empirical = np.maximum(np.arange(start, len(x)) - np.arange(block.start, block.stop)[:, None], 0)
         with np.errstate(divide="ignore", invalid="ignore"):
-            alphas[block] = 1 + (tails[block] - small) / excess.sum(1)
+            alphas[block] = 1 + (tails[block] - bias_correction) / excess.sum(1)
             fitted = 1 - np.exp((1 - alphas[block, None]) * excess)
         distances[block] = np.abs(fitted - empirical / tails[block, None]).max(1)
     best = int(np.nanargmin(distances))
