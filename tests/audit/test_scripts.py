@@ -147,6 +147,36 @@ def test_a_script_that_mostly_trains_on_its_own_data_is_a_doubt():
     assert "may read data of its own" in doubt
 
 
+def test_a_script_that_scales_the_records_inside_is_a_doubt_until_predict_does_so_too():
+    def scaled(features):
+        return torch.as_tensor((features - 50) / 10)
+
+    def scaling(features, labels, seed):
+        return fit(scaled(features), labels, seed)
+
+    (doubt,) = submitted(scaling, 50 + 10 * X).model.doubts
+    assert "scales the records" in doubt
+    assert not submitted(scaling, 50 + 10 * X, predict=lambda model, rows: model(scaled(rows))).model.doubts
+
+
+def test_a_slow_script_gets_processes_unless_it_writes_a_file(workspace, monkeypatch):
+    def checkpointing(features, labels, seed):
+        torch.save((model := fit(features, labels, seed)).state_dict(), "best.pt")
+        return model
+
+    monkeypatch.setattr("eigenleak.training.script._WORTH_A_PROCESS_SECONDS", 0)
+    for function, stays_here in ((fit, False), (checkpointing, True)):
+        learner = submitted(function).model.learner_on(Hardware.cpu())
+        assert learner.cost(480, 600, 10, Hardware.cpu()).fills_devices == stays_here
+
+
+def test_true_and_false_are_classes():
+    def on_flags(features, labels, seed):
+        return fit(features, labels.astype(np.int64), seed)
+
+    np.testing.assert_array_equal(submitted(on_flags, labels=Y == 1).dataset.labels, Y)
+
+
 def test_a_script_that_barely_learns_is_not_accused():
     for outputs in (1, 2):
         loss = nn.functional.cross_entropy if outputs == 2 else lambda z, y: ((z[:, 0] - y) ** 2).mean()
@@ -261,3 +291,8 @@ def test_a_script_file_takes_the_place_of_the_recipe(workspace, cli, taken):
     assert all(row["matches"] for row in found["match"])
     assert found["inputs"]["script"]["file"] == "train.py"
     assert set(eigenleak.load_runs("own")["engine"][1:]) == {"script"}
+
+    weights, saving = Path("model.pt").read_bytes(), '    torch.save(model.state_dict(), "model.pt")\n    return'
+    Path("train.py").write_text(SCRIPT.format(taken).replace("    return", saving))
+    assert "saves over" in cli("audit", "audit.yaml").err
+    assert Path("model.pt").read_bytes() == weights

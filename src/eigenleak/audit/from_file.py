@@ -1,6 +1,10 @@
 """Read the model and the data that an audit file names."""
 
-from collections.abc import Sequence
+import filecmp
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,13 +15,14 @@ from eigenleak.audit import fitted
 from eigenleak.audit.declared import check_declared
 from eigenleak.audit.submission import Submission, SubmittedModel, submission_of
 from eigenleak.checkpoints.estimators import EstimatorFile, is_estimator_file, read_estimator
+from eigenleak.checkpoints.kinds import reading
 from eigenleak.checkpoints.onnx_file import files_of
 from eigenleak.config.audit import AuditConfig
 from eigenleak.data.dataset import Dataset
 from eigenleak.data.options import SubmittedFiles, TaskName
 from eigenleak.data.submitted import Submitted, read_submitted
 from eigenleak.errors import InputError
-from eigenleak.models.estimators import estimator_task, is_booster, set_params
+from eigenleak.models.estimators import check_fitted, estimator_task, is_booster, set_params
 
 
 def _read_data(config: AuditConfig, task: TaskName, classes: Sequence[str], raw: bool) -> Submitted:
@@ -66,6 +71,7 @@ def _with_whole_recipe(config: AuditConfig, file: EstimatorFile) -> Any:
 
 def _estimator(config: AuditConfig, trust_pickle: bool) -> tuple[SubmittedModel, Submitted]:
     file = read_estimator(config.weights, trust_pickle)
+    check_fitted(file.estimator)
     estimator, task = _with_whole_recipe(config, file), estimator_task(file.estimator)
     classes = estimator.classes_.tolist() if task == "classification" else []
     read = _read_data(config, task, _class_names(config, classes) if classes else (), raw=True)
@@ -95,11 +101,26 @@ def _network(config: AuditConfig, trust_pickle: bool) -> tuple[SubmittedModel, S
     return (with_own_script if config.train.script else with_recipe)(config, read, trust_pickle)
 
 
+@contextmanager
+def _kept_safe(weights: Path) -> Iterator[None]:
+    """A script may end by saving its model, over the one that was submitted."""
+    with tempfile.TemporaryDirectory() as scratch:
+        with reading(weights):
+            copy = shutil.copy2(weights, scratch)
+        try:
+            yield
+        finally:
+            if not filecmp.cmp(copy, weights, shallow=False):
+                shutil.copy2(copy, weights)
+                raise InputError(f"`train.script` saves over {weights}, which was put back. Remove that line from it.")
+
+
 def read_submission(config: AuditConfig, audit_file: Path | None, trust_pickle: bool = False) -> Submission:
     """Refuses, before any shadow trains, a model that does not reproduce the declared scores on its data."""
     if config.train.script and not callable(config.train.script.own):
         raise InputError("`train.script` must name a function, as train.py:fit.")
-    model, data = (_estimator if is_estimator_file(config.weights) else _network)(config, trust_pickle)
+    with _kept_safe(config.weights) if config.train.script else nullcontext():
+        model, data = (_estimator if is_estimator_file(config.weights) else _network)(config, trust_pickle)
     files = {
         "audit": audit_file,
         "weights": config.weights,

@@ -111,7 +111,8 @@ def flat_labels(labels: Any) -> pd.Series:
 
 
 def _class_numbers(labels: pd.Series, classes: Sequence[Any]) -> np.ndarray:
-    numbers = labels.map({label: number for number, label in enumerate(classes)})
+    known = {label: number for number, label in enumerate(classes)}
+    numbers = pd.Series(map(known.get, labels.tolist()), dtype=float)  # to a dict, 1, 1.0 and True are one label
     if numbers.isna().any():
         raise InputError(
             f"{numbers.isna().sum():,} labels are missing, or are none of the model's {len(classes)} classes. Give y "

@@ -20,17 +20,6 @@ def as_array(raw: Any) -> np.ndarray:
     return np.asarray(raw, dtype=object if is_text else None)
 
 
-def take_rows(raw: Any, rows: np.ndarray) -> Any:
-    """The records at the positions `rows`, in the same form. None stays None."""
-    if raw is None:
-        return None
-    if isinstance(raw, pd.DataFrame | pd.Series):
-        return raw.iloc[rows]
-    if isinstance(raw, list | tuple):
-        return [raw[row] for row in rows]
-    return raw.tocsr()[rows] if _is_sparse(raw) else raw[rows]
-
-
 def _hash_of(content: bytes) -> int:
     return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest())
 

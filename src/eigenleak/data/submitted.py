@@ -15,10 +15,10 @@ from eigenleak.data.doubts import Doubt, membership_doubts
 from eigenleak.data.encoding import encode_raw_table
 from eigenleak.data.labels import class_positions, label_values
 from eigenleak.data.options import SubmittedFiles, TableOptions
-from eigenleak.data.raw import take_rows
 from eigenleak.data.records import fingerprint, name_subgroups
 from eigenleak.data.table import in_order, read_columns, read_raw_columns, reading, stack_by_name
 from eigenleak.errors import InputError
+from eigenleak.training.rows import take_rows
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,8 @@ def is_booster(estimator: Any) -> bool:
 
 
 def check_fitted(estimator: Any) -> None:
+    if hasattr(estimator, "cv_results_") and not hasattr(estimator, "best_estimator_"):
+        raise InputError("This search was not refitted, so it holds no model. Fit it with refit=True.")
     try:
         check_is_fitted(estimator)
     except NotFittedError:
@@ -106,8 +108,6 @@ def chosen_model(fitted: Any) -> tuple[Any, list[str]]:
     them as given: they then match the model more closely than if each chose again, and train many times faster.
     """
     if hasattr(fitted, "cv_results_"):
-        if not hasattr(fitted, "best_estimator_"):
-            raise InputError("This search was not refitted, so it holds no model. Fit it with refit=True.")
         template, notes = chosen_model(fitted.best_estimator_)
         return template, [f"Shadows use the settings that its {type(fitted).__name__} chose.", *notes]
     if isinstance(fitted, Pipeline):

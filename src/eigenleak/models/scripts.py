@@ -2,8 +2,12 @@
 
 import hashlib
 import inspect
+import logging
 import time
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +18,14 @@ from eigenleak.training.learner import Examples, Member, Outputs
 from eigenleak.training.rows import shuffled_rows, take
 from eigenleak.training.script import Fit, Reader, ScriptLearner, call_fit, is_module
 
+logger = logging.getLogger(__name__)
+
 _TRIAL_SEED = 0
+_MOST_ENTRIES = 20_000
+_SCALED_INSIDE = (
+    "The training function scales the records before the model sees them, and the audit could not do the same. The "
+    "attacks then see a garbled model, and read too low. Scale the records beforehand, or inside the model."
+)
 _SHARED_START = 0.5
 """Two trainings from random starts give weights with a correlation near 0. Past this, they began from the same ones."""
 _FEWEST_WEIGHTS = 200
@@ -104,6 +115,20 @@ def _check_use_of_rows(wrongly: Outputs, rightly: Outputs, submitted: Outputs) -
     ]
 
 
+def _files_here() -> dict[Path, int]:
+    """When each entry of the working directory, and of its folders, was last changed."""
+    entries = islice(chain(Path().glob("*"), Path().glob("*/*")), _MOST_ENTRIES)
+    return {entry: entry.lstat().st_mtime_ns for entry in entries}
+
+
+def _watching(model: Any) -> AbstractContextManager[Any]:
+    if not is_module(model):
+        return nullcontext()
+    from eigenleak.training.input_scale import watching_inputs
+
+    return watching_inputs()
+
+
 def try_script(fit: Fit, read: Reader, submitted: Any, examples: Examples, train_rows: int) -> TriedScript:
     """Train once on the training rows, with every label made wrong.
 
@@ -111,18 +136,28 @@ def try_script(fit: Fit, read: Reader, submitted: Any, examples: Examples, train
     shadows would then all hold the same records, and every attack would read no leakage.
     """
     _check_arguments(fit)
-    code = fingerprint_of(fit)
+    code, files = fingerprint_of(fit), _files_here()
     rows = shuffled_rows(Member(_TRIAL_SEED, np.arange(train_rows)))
     wrong_labels = take(examples.raw_labels, rows[_opposite_rows(examples.labels[rows])])
-    expected, started = read(submitted, take(examples.raw, rows)), time.monotonic()
-    model = _trial(fit, submitted, take(examples.raw, rows), wrong_labels)
-    wrongly, seconds, doubts = read(model, take(examples.raw, rows)), time.monotonic() - started, []
+    with _watching(submitted) as in_prediction:
+        expected = read(submitted, take(examples.raw, rows))
+    started = time.monotonic()
+    with _watching(submitted) as in_training:
+        model = _trial(fit, submitted, take(examples.raw, rows), wrong_labels)
+    wrongly, seconds = read(model, take(examples.raw, rows)), time.monotonic() - started
+
+    doubts = [_SCALED_INSIDE] if in_training and in_training.differs_from(in_prediction) else []
     if _correlation(_centred(wrongly), _centred(expected)) > 0:
         # A model that learns little stays near its start. Only a second trial, with the right labels, can tell.
         second = _trial(fit, submitted, take(examples.raw, rows), take(examples.raw_labels, rows))
-        doubts = _check_use_of_rows(wrongly, read(second, take(examples.raw, rows)), expected)
+        doubts += _check_use_of_rows(wrongly, read(second, take(examples.raw, rows)), expected)
+    if written := sorted(entry for entry, _ in _files_here().items() - files.items()):
+        logger.warning(
+            "The training function writes to %s. Shadows that share a file must train one at a time.", written[0]
+        )
+
     # The trial's outputs stand for all that the function's code does not show, such as the files that it reads.
     behaviour = hashlib.sha256(np.ascontiguousarray(wrongly.values, np.float32).data).hexdigest()[:16]
     params = {"model": type(submitted).__name__, "script": getattr(fit, "__name__", type(fit).__name__)}
-    learner = ScriptLearner(fit, read, {"script": code, "trial": behaviour}, params, seconds)
+    learner = ScriptLearner(fit, read, {"script": code, "trial": behaviour}, params, seconds, bool(written))
     return TriedScript(learner, _shared_start(submitted, model), doubts)

@@ -78,7 +78,7 @@ class Cost:
     chunk: int = 1
     """How many members are best trained in one call. An interruption loses at most that many."""
     fills_devices: bool = False
-    """Whether one call keeps all of a worker's cores or GPUs busy. If not, each gets a process of its own."""
+    """Whether one call makes the best use of a worker's cores or GPUs. If not, each gets a process of its own."""
 
 
 class Learner(Protocol):

@@ -9,13 +9,21 @@ from eigenleak.training.learner import Member
 _SHUFFLE_STREAM = 7
 
 
-def take(records: Any, rows: np.ndarray) -> Any:
-    """A copy of some rows of a DataFrame, a Series, a list, an array, a sparse matrix or a tensor."""
+def take_rows(records: Any, rows: np.ndarray) -> Any:
+    """A copy of some rows of a DataFrame, a Series, a list, an array, a sparse matrix or a tensor. None stays None."""
+    if records is None:
+        return None
     if hasattr(records, "iloc"):
-        return records.iloc[rows].reset_index(drop=True)
+        return records.iloc[rows]
     if isinstance(records, list | tuple):
         return [records[row] for row in rows]
-    return records[rows]
+    return records.tocsr()[rows] if hasattr(records, "tocsr") else records[rows]
+
+
+def take(records: Any, rows: np.ndarray) -> Any:
+    """The same, for a user's code: a table's rows are numbered from 0, so that labels and positions agree."""
+    taken = take_rows(records, rows)
+    return taken.reset_index(drop=True) if hasattr(taken, "iloc") else taken
 
 
 def shuffled_rows(member: Member) -> np.ndarray:

@@ -73,9 +73,12 @@ class ScriptLearner:
     params: Mapping[str, object]
     seconds: float
     """What one trial training took."""
+    writes_files: bool = False
+    """Two members at once could then load each other's checkpoint."""
 
     def cost(self, rows: int, pool: int, members: int, hardware: "Hardware") -> Cost:
-        return Cost(self.seconds, fills_devices=self.seconds < _WORTH_A_PROCESS_SECONDS)
+        stays_here = self.writes_files or self.seconds < _WORTH_A_PROCESS_SECONDS
+        return Cost(self.seconds, fills_devices=stays_here)
 
     def train(
         self, members: Sequence[Member], examples: Examples, hardware: "Hardware", progress: Progress
