@@ -38,7 +38,7 @@ def network(outputs=2, *last):
 
 
 def trained(model, features, labels, steps=10, loss=nn.functional.cross_entropy):
-    features, labels = (torch.as_tensor(np.array(each)) for each in (features, labels))
+    features, labels = (torch.tensor(np.asarray(each)) for each in (features, labels))
     optimiser = torch.optim.Adam(model.parameters(), 0.03)
     for _ in range(steps):
         optimiser.zero_grad()
@@ -73,9 +73,7 @@ def test_a_leaky_module_is_over_the_limit_and_a_second_audit_stores_nothing(work
     assert len(eigenleak.load_runs("n")) == len(runs)
 
 
-@pytest.mark.parametrize(
-    "forms", [(pd.DataFrame, pd.Series), (np.asarray, np.asarray), (torch.tensor, torch.tensor)], ids=str
-)
+@pytest.mark.parametrize("forms", [(pd.DataFrame, pd.Series), (np.asarray, np.asarray), (torch.tensor, torch.tensor)])
 def test_the_function_gets_rows_in_the_form_in_which_they_were_passed(forms):
     features, labels, seen = forms[0](X), forms[1](Y), set()
 
