@@ -82,7 +82,10 @@ def test_a_leaky_model_is_over_the_limit_and_its_export_holds_no_record(workspac
     done = cli("audit", "audit.yaml", "--out", "page", "--exposed-records")
     assert (done.status, done.out.splitlines()[0]) == (0, "Outcome: over-limit")
     found, page = json.loads(Path("page/audit.json").read_text()), Path("page/audit.html").read_text()
-    assert (list(found["attacks"]), found["crosscheck"]) == (["robust", "scaled", "rmia", "loss"], "agrees")
+    assert (list(found["attacks"]), found["crosscheck"]) == (
+        ["combined", "robust", "scaled", "rmia", "loss"],
+        "agrees",
+    )
     assert all(row["matches"] for row in found["match"])
     assert sum(row["members"] for row in found["classes"]) == 600
     for expected in ("only a lower bound", "&lt;script&gt;", found["inputs"]["weights"]["sha256"], "data:image/png"):
@@ -115,7 +118,7 @@ def test_a_tight_model_is_not_shown_over_the_limit_and_a_second_audit_trains_not
     first = eigenleak.run_audit("audit.yaml")
     assert (first["outcome"], first["page"]) == ("not-shown-over-limit", "reports/_b_audit_b_/audit.html")
     assert not list(workspace.rglob("SENSITIVE*"))
-    save(content, policy={"fpr": 0.001, "limit": 0.015})
+    save(content, policy={"fpr": 0.001, "limit": 0.002})
     assert eigenleak.run_audit("audit.yaml")["outcome"] == "inconclusive"
     assert len(eigenleak.load_runs(content["name"])) == 19
 

@@ -1,54 +1,75 @@
-"""Grow a submitted model's shadows, and read the attacks' figures."""
+"""Grow a submitted model's shadows, stage by stage, until the rule has decided."""
 
+import logging
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from eigenleak.audit import outcome
-from eigenleak.audit.outcome import AttackResult, Findings
+from eigenleak.audit.exposure import groups_in
+from eigenleak.audit.outcome import Findings
 from eigenleak.audit.submission import Submission
 from eigenleak.cohorts.growing import GrowingCohort, Wanted
-from eigenleak.cohorts.scoring import CohortSignals
 from eigenleak.config.audit import AuditOptions
 from eigenleak.execution import Executor
 from eigenleak.execution.jobs import run_jobs
-from eigenleak.leakage.comparability import compare_with_shadows
-from eigenleak.leakage.intervals import Interval
+from eigenleak.leakage.adequacy import Look, looks
+from eigenleak.leakage.decision import Decision
+from eigenleak.leakage.moments import Evidence
 from eigenleak.reports.progress import Tracker
 from eigenleak.tracking.run import StoredRun
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Measurement:
     findings: Findings
     target: StoredRun | None = None
-    signals: CohortSignals | None = None
-    """None if nothing was measured."""
+    """The submitted model's run, with every attack's figures. None if nothing was measured."""
+
+
+def _looks_left(cohort: GrowingCohort, shadows: int | str) -> list[Look]:
+    """A stored cohort goes on from where it stands, and keeps every shadow that it has."""
+    state = cohort.held.state
+    stored = max(state.members)
+    if isinstance(shadows, int):
+        return [Look(max(shadows, stored))]
+    stages = looks(cohort.plan.design)
+    left = [look for look in stages if look.shadows >= stored] or [replace(stages[-1], shadows=stored)]
+    if state.shadows_scored == stored and stages[0].shadows < stored < left[0].shadows:
+        # An earlier audit asked for a number between two stages, which may be enough.
+        return [replace(left[0], shadows=stored, most_shadows=stages[-1].shadows), *left]
+    return left
+
+
+def _grow(cohort: GrowingCohort, executor: Executor, shadows: int) -> None:
+    with Tracker(len(cohort.held.state.untrained(shadows))) as tracker:
+        tracker.begin(f"{cohort.plan.label}, to {shadows} shadows")
+        run_jobs(executor, [cohort.grow(shadows, tracker.advance)])
+
+
+def _report(decision: Decision) -> None:
+    figure = "{value:.2%} ({low:.2%} to {high:.2%})".format(**decision.overall._asdict())
+    step = "training more" if decision.goes_on else "stopping"
+    logger.info("%d shadows: TPR %s, limit %.2f%%; %s", decision.shadows, figure, 100 * decision.limits.limit, step)
 
 
 def measure(
     cohort: GrowingCohort, executor: Executor, options: AuditOptions, submission: Submission, found: Findings
 ) -> Measurement:
-    shadows = 64 if options.shadows == "auto" else options.shadows
+    """Train shadows and decide, then log every attack's figures once. `found` is what was known before training."""
+    groups, confounded = groups_in(submission.dataset), bool(found.split and found.split.confounded)
+    for look in _looks_left(cohort, options.shadows):
+        _grow(cohort, executor, look.shadows)
+        decision = None
+        if measured := cohort.signals():
+            evidence = Evidence(measured.signals, measured.blocks)
+            decision = Decision(evidence, options.policy.limits, look, groups, confounded)
+            _report(decision)
+        if decision is None or not decision.goes_on:
+            break
     crosscheck = submission.model.is_network if options.crosscheck is None else options.crosscheck
-    with Tracker(len(cohort.held.state.untrained(shadows))) as tracker:
-        tracker.begin(cohort.plan.label)
-        run_jobs(executor, [cohort.complete(Wanted(shadows, crosscheck), tracker.advance)])
-    if (measured := cohort.signals()) is None:
+    run_jobs(executor, [cohort.complete(Wanted(look.shadows, crosscheck))])
+    if decision is None:
         return Measurement(found)
-    target, signals, name = cohort.held.target, measured.signals, options.policy.figure
-    figures = target.figures()
-
-    def interval(name: str) -> Interval:
-        return Interval(figures[name], figures[f"{name}_low"], figures[f"{name}_high"])
-
-    attacks = [
-        AttackResult(each, interval(f"{each}_auc"), interval(f"{each}_{name}"), interval(f"cohort_{each}_{name}"))
-        for each in dict.fromkeys((*outcome.ATTACKS, options.policy.attack))
-        if f"cohort_{each}_auc" in figures
-    ]
-    scarcer = np.minimum(signals.member[1:].sum(0), (~signals.member[1:]).sum(0))
-    covered = float((scarcer >= outcome.SHADOWS_A_SIDE).mean())
-    found = replace(found, attacks=attacks, comparisons=compare_with_shadows(signals), covered_share=covered)
-    target.log(tags={"mismatched": ", ".join(found.mismatched)})
-    return Measurement(found, target, measured)
+    found = replace(found, decision=decision, design=cohort.plan.design)
+    cohort.held.target.log(tags={"mismatched": ", ".join(found.mismatched)})
+    return Measurement(found, cohort.held.target)

@@ -10,17 +10,11 @@ class AuditResult(dict[str, Any]):
     """All that `audit.json` holds, and the path of the `page`. Printed, or in a notebook, it shows the answer."""
 
     def _sentences(self) -> list[str]:
-        policy, sentences = self["policy"], []
-        if (tpr := self.get("tpr")) and self["attacks"]:
-            sentences.append(
-                f"An attacker picks out {tpr['value']:.2%} of the training records ({tpr['low']:.2%} to "
-                f"{tpr['high']:.2%}) while wrongly picking {policy['fpr']:.2%} of other records. The limit is "
-                f"{policy['limit']:.2%}."
-            )
-        sentences += [*self["reasons"], *self["notes"]]
-        if self.get("next"):
-            sentences.append(f"Next: {self['next']}")
-        return [*sentences, f"Page: {self['page']}"]
+        sentences = [self["answer"]]
+        if self["overall_tpr"]:
+            figure = "{value:.2%} ({low:.2%} to {high:.2%})".format(**self["tpr"])
+            sentences.append(f"That is a TPR of {figure} at FPR {self['policy']['fpr']:.2%}.")
+        return [*sentences, *self["reasons"], *self["notes"], f"Next: {self['next']}", f"Page: {self['page']}"]
 
     def __str__(self) -> str:
         return "\n".join([f"{self['name']}: {self['outcome']}", *self._sentences()])

@@ -37,14 +37,14 @@ def audit(
         trust_pickle=trust_pickle,
     )
     print(f"Outcome: {found['outcome']}")
-    if strongest := found["strongest"]:
-        tpr = "{value:.4f} ({low:.4f} to {high:.4f})".format(**found["attacks"][strongest]["tpr"])
-        print(
-            f"Highest TPR at FPR {found['policy']['fpr']:g}: {tpr}, with {strongest}. The limit is "
-            f"{found['policy']['limit']:g}."
-        )
-    for reason in found["reasons"]:
-        print(f"- {printable(reason)}")
+    print(printable(found["answer"]))
+    if found["overall_tpr"]:
+        figure = "{value:.2%} ({low:.2%} to {high:.2%})".format(**found["tpr"])
+        within = "" if found["tpr_of"] == "all" else f" in {printable(found['tpr_of'])}"
+        print(f"TPR{within} at FPR {found['policy']['fpr']:.2%}: {figure}, with {found['shadows']} shadows.")
+    for sentence in (*found["reasons"], *found["notes"]):
+        print(f"- {printable(sentence)}")
+    print(f"Next: {printable(found['next'])}")
     print(f"Page: {found['page']}")
-    if found["non_members"] and not found["attacks"] and not found["stored_rows"]:
+    if found["non_members"] and not found["tpr"]:
         raise eigenleak.EigenleakError("The shadows diverged, so nothing was measured.")

@@ -83,6 +83,7 @@ class Decision:
         self._evidence, self._groups, self._attacks = evidence, groups, attacks_for(evidence)
         self._scores: dict[str, np.ndarray] = {}
         self.member = evidence.signals.member_units
+        self.regression = evidence.signals.regression
         self.shadows = len(self.member) - 1
         self.members, self.non_members = int(self.member[0].sum()), int((~self.member[0]).sum())
         self.comparisons = compare_with_shadows(evidence.signals)
@@ -162,6 +163,21 @@ class Decision:
             value, high = own.value, max(own.high, recipe.high)
         return Interval(value, low, with_allowance(high, self._a_side(self.shadows)))
 
+    @property
+    def model_scores(self) -> np.ndarray:
+        """[units]: the audited model's scores under `attack`."""
+        return self._scores_of(self.attack)[0]
+
+    def curve(self) -> dict[float, float]:
+        """The TPR by FPR, read as `overall` is, so that it passes through that value at the policy's FPR."""
+        fprs = sorted({self.limits.fpr, *np.geomspace(self.limits.fpr / 10, 1, 26).tolist()})
+        if self.basis == "own":
+            roc = Roc(self.model_scores, self.member[0])
+            return {fpr: roc.tpr(fpr) for fpr in fprs}
+        models = slice(1, None) if self.basis == "shadows" else slice(1)
+        scores, slots = self.scores[models][self.member[models]], self.threshold.non_members + 1
+        return {fpr: float(self.threshold.picked(scores, fpr * slots).mean()) for fpr in fprs}
+
     @cached_property
     def groups(self) -> list[GroupReading]:
         """Each group's reading, in the order given. They share one look's risk."""
@@ -175,13 +191,13 @@ class Decision:
         )
         return [test.read(group, self.scores, self.member) for group in self._groups]
 
-    @property
+    @cached_property
     def groups_over(self) -> list[GroupReading]:
         """The groups whose lower bound is over their limit, the worst first."""
         over = [group for group in self.groups if group.members and group.tpr.low > self.limits.subgroup_limit]
         return sorted(over, key=lambda group: -group.tpr.low)
 
-    @property
+    @cached_property
     def groups_in_doubt(self) -> list[GroupReading]:
         """The groups whose estimate is over their limit, or could be with more shadows, the worst first."""
         limit = self.limits.subgroup_limit
@@ -243,6 +259,8 @@ class Decision:
     def goes_on(self) -> bool:
         """Whether `shadows: auto` should train the next stage."""
         if self.outcome != INCONCLUSIVE or not self.look.most_shadows:
+            return False
+        if self.confounded and self.overall.high < self.limits.limit:
             return False
         if self.look.shadows < (_SURE_MATCH if self.mismatched else USUAL_SHADOWS):
             return True

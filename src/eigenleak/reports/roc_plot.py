@@ -19,3 +19,22 @@ def roc_figure(curves: Mapping[str, Mapping[str, Sequence[float]]], non_members:
     axes.set(xlim=(floor, 1), ylim=(floor, 1), xlabel="False-positive rate", ylabel="True-positive rate")
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
     return figure
+
+
+def limit_figure(curve: Mapping[float, float], fpr: float, limit: float, tpr: tuple[float, float, float]) -> Figure:
+    """One ROC, as TPR by FPR, with the limit. `tpr` is its value, lower bound and upper bound at the policy's `fpr`."""
+    figure = Figure(figsize=(5.2, 3.0))
+    figure.subplots_adjust(left=0.15, right=0.95, bottom=0.17, top=0.96)
+    axes, floor = figure.subplots(), min(*curve, limit / 2)
+    value, low, high = (max(end, floor) for end in tpr)
+    axes.plot([floor, 1], [floor, 1], ":", color="grey", linewidth=1, label="guessing")
+    axes.axhline(limit, linestyle="--", color="#b3261e", linewidth=1, label=f"limit, {limit:.2%}")
+    axes.plot(list(curve), [max(found, floor) for found in curve.values()], color="#1f5fa8")
+    label, reach = f"all records, {tpr[0]:.2%}", [[value - low], [high - value]]
+    axes.errorbar(fpr, value, reach, fmt="o", color="#1d2430", capsize=3, clip_on=False, label=label)
+    log_axes(axes)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    axes.set(xlim=(floor, 1), ylim=(floor, 1), xlabel="Wrongly picked (FPR)", ylabel="Picked out (TPR)")
+    axes.legend(loc="lower right", frameon=False, fontsize=9)
+    return figure
