@@ -7,7 +7,6 @@ from itertools import islice
 import numpy as np
 import pytest
 import torch
-from opacus.accountants import RDPAccountant
 from sklearn.utils.class_weight import compute_class_weight
 from torch import nn
 
@@ -15,8 +14,7 @@ from eigenleak.errors import InputError
 from eigenleak.training.course import Course
 from eigenleak.training.draws import epoch_orders, starting_layers
 from eigenleak.training.dropout import KeyedDropout
-from eigenleak.training.engines import learner_for
-from eigenleak.training.groups import EarlyStopping, Privacy, Schedule
+from eigenleak.training.groups import EarlyStopping, Schedule
 from eigenleak.training.hardware import Hardware
 from eigenleak.training.learner import Examples, Member
 from eigenleak.training.network import new_module
@@ -32,8 +30,7 @@ MEMBER = Member(1, np.arange(40))
 
 
 def train(recipe, labels=Y, member=MEMBER):
-    learner = learner_for(recipe, CPU) if recipe.dp else PlainLearner(recipe)
-    return next(learner.train([member], Examples(X, labels), CPU, lambda _: None))
+    return next(PlainLearner(recipe).train([member], Examples(X, labels), CPU, lambda _: None))
 
 
 def by_hand(recipe, labels, make_optimiser, criterion, make_scheduler=None, clip=math.inf):
@@ -178,40 +175,3 @@ def test_the_pytorch_start_has_the_bounds_of_a_new_linear_layer():
 def test_record_weights_are_refused_and_not_ignored():
     with pytest.raises(InputError, match="cannot weigh single records"):
         Course(RECIPE, MEMBER, Examples(X, Y, weights=np.ones(60)))
-
-
-def flat(state):
-    return torch.cat([tensor.detach().flatten() for tensor in state.values()])
-
-
-ONE_PRIVATE_STEP = replace(RECIPE, learning_rate=1.0, weight_decay=0.0, epochs=1, batch_size=40)
-
-
-def test_dp_clips_each_records_gradient():
-    model, total = new_module(ONE_PRIVATE_STEP, MEMBER.seed), 0
-    for row in MEMBER.rows:
-        loss = nn.functional.cross_entropy(model(torch.from_numpy(X[row])), torch.tensor(Y[row]))
-        gradient = flat(dict(enumerate(torch.autograd.grad(loss, model.parameters()))))
-        total = total + gradient * min(1, 2 / gradient.norm())
-    trained = train(replace(ONE_PRIVATE_STEP, dp=Privacy(noise_multiplier=0.0, max_grad_norm=2.0)))
-    torch.testing.assert_close(flat(trained.state), flat(model.state_dict()) - total / 40)
-    assert "dp_epsilon" not in trained.metrics
-
-
-def test_dp_adds_noise_of_the_stated_size_from_the_members_seed():
-    recipe = replace(ONE_PRIVATE_STEP, widths=(6, 400, 3))
-    quiet, noisy, again = (
-        flat(train(replace(recipe, dp=Privacy(noise_multiplier=noise, max_grad_norm=2.0))).state)
-        for noise in (0.0, 3.0, 3.0)
-    )
-    assert (noisy - quiet).std() == pytest.approx(3 * 2 / 40, rel=0.05)
-    assert torch.equal(noisy, again)
-
-
-def test_dp_meets_its_epsilon_even_where_batches_are_empty():
-    trained = train(replace(RECIPE, batch_size=1, epochs=1, optimizer="adam", dp=Privacy(epsilon=2.0)))
-    accountant = RDPAccountant()
-    accountant.history = [(trained.metrics["dp_noise_multiplier"], 1 / 40, 40)]
-    assert trained.metrics["dp_epsilon"] == pytest.approx(accountant.get_epsilon(1e-5))
-    assert 1.98 < trained.metrics["dp_epsilon"] <= 2
-    assert not trained.diverged

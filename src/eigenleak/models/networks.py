@@ -50,7 +50,8 @@ def small_cnn(channels: tuple[int, ...], shape: Shape, classes: int, dropout: fl
 
     blocks = [part for inputs, outputs in pairwise((shape[0], *channels)) for part in block(inputs, outputs)]
     area = math.prod(math.ceil(side / 2 ** len(channels)) for side in shape[1:])
-    return nn.Sequential(*blocks, nn.Flatten(), nn.Dropout(dropout), nn.Linear(channels[-1] * area, classes))
+    network = nn.Sequential(*blocks, nn.Flatten(), nn.Dropout(dropout), nn.Linear(channels[-1] * area, classes))
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]  # pooling is far faster so
 
 
 def resnet(name: str, channels: int, classes: int) -> nn.Module:

@@ -111,7 +111,7 @@ def _records_a_second(learner: "NetworkLearner", work: Work, hardware: Hardware)
     features = random.random((_PROBE_ROWS, recipe.widths[0]), np.float32)
     examples = Examples(features, random.integers(recipe.classes, size=_PROBE_ROWS))
     chunk = work.cost(hardware).chunk
-    count = chunk if hardware.gpu else min(chunk, 8 * devices)
+    count = min(chunk, 8 * devices) if learner.engine == "kernel" else chunk  # only a stack's pace depends on its size
     flops = _PROBE_FLOPS * (1000 if hardware.gpu else 1) * devices / count
     rows = min(
         work.members, 8 * recipe.batch_size * max(1, int(flops / recipe.flops_per_record / recipe.batch_size / 8))

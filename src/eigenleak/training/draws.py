@@ -9,7 +9,7 @@ from eigenleak.training.learner import Member
 from eigenleak.training.recipe import Recipe
 
 # The streams of a member's seed. Stream 0 draws its rows.
-_START, _ORDER, _HELD_OUT, _DROPOUT, _PRIVACY = range(1, 6)
+_START, _ORDER, _HELD_OUT, _DROPOUT, _NOISE = range(1, 6)
 
 
 def starting_layers(seed: int, recipe: Recipe) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -51,6 +51,13 @@ def dropout_keys(seed: int, layers: int) -> np.ndarray:
     return np.random.default_rng([seed, _DROPOUT]).integers(2**32, size=layers).astype(np.int32)
 
 
-def privacy_seeds(seed: int) -> list[int]:
-    """The seeds of DP-SGD's batches and of its noise."""
-    return np.random.default_rng([seed, _PRIVACY]).integers(2**31, size=2).tolist()
+def noise_seed(seed: int) -> int:
+    """The seed of DP-SGD's noise."""
+    return int(np.random.default_rng([seed, _NOISE]).integers(2**63))
+
+
+def poisson_batches(member: Member, steps: int) -> Iterator[np.ndarray]:
+    """DP-SGD's batches, `steps` an epoch. Each row enters each batch by its own chance, as the accounting assumes."""
+    random = np.random.default_rng([member.seed, _ORDER])
+    while True:
+        yield random.choice(member.rows, random.binomial(len(member.rows), 1 / steps), replace=False)

@@ -21,7 +21,7 @@ def learner_for(recipe: Recipe, hardware: Hardware) -> NetworkLearner:
     if conflicts:
         raise InputError(f"`train` cannot be used: {'; '.join(conflicts)}.")
     if recipe.dp:
-        return _private(recipe)
+        return _private(recipe, hardware)
     fastest = StackLearner if hardware.gpu else KernelLearner
     if recipe.precision != "fp16":  # only Lightning scales the loss, as fp16 needs
         if not fastest.unsupported(recipe):
@@ -32,11 +32,13 @@ def learner_for(recipe: Recipe, hardware: Hardware) -> NetworkLearner:
     return PlainLearner(recipe)
 
 
-def _private(recipe: Recipe) -> NetworkLearner:
+def _private(recipe: Recipe, hardware: Hardware) -> NetworkLearner:
     try:
-        from eigenleak.training.private import PrivateLearner
+        from eigenleak.training.private import PrivateKernelLearner, PrivateLearner
     except ImportError as error:
         raise InputError('`dp` needs Opacus. Run `pip install "eigenleak[dp]"`.') from error
+    if not hardware.gpu and not PrivateKernelLearner.unsupported(recipe):
+        return PrivateKernelLearner(recipe)
     _refuse_unsupported(PrivateLearner, recipe)
     learner = PrivateLearner(recipe)
     learner.check_model()

@@ -43,14 +43,16 @@ typedef struct {
     const float *features, *values, *class_weights;
     const int64_t *labels;
     const int32_t *dropout_keys;
-    double rate, beta1, beta2, epsilon, decay, dropout, smoothing;
+    float *noise;        /* DP-SGD's, laid out as the weights */
+    uint32_t *generator; /* 4 * 16 random words */
+    double rate, beta1, beta2, epsilon, decay, dropout, smoothing, max_norm, noise_multiplier, expected_batch;
 } Model;
 enum { SGD, ADAM, ADAMW };
 enum { CROSS_ENTROPY, BINARY, SQUARED_ERROR };
 
 /* The constants of one step. `decay` is added to the gradient, and `shrink` multiplies the weight. */
-typedef struct { float rate, momentum, decay, shrink, new_mean, beta2, new_square, epsilon, kept_scale; } Step;
-typedef struct { int64_t inputs, outputs; float *w, *m, *v, *a, *error; } Layer;
+typedef struct { float rate, momentum, decay, shrink, new_mean, beta2, new_square, epsilon; } Step;
+typedef struct { int64_t inputs, outputs; float *w, *m, *v, *noise, *a, *error; } Layer;
 
 /* AMD's cores, the only ones with SSE4a, multiply pairs of bf16 at twice the rate of float32; Intel's at half of it. */
 #if defined(BF16) && defined(__AVX512BF16__) && defined(__SSE4A__)
@@ -152,13 +154,13 @@ INLINE void accumulate(int rows, float *out, const float *w, int by_row, int by_
     mean = first, square = second; \
     weight = at.shrink * weight - at.rate * first / (square_root(second) + at.epsilon); } while (0)
 
-INLINE void update(int rows, int adam, float *w, float *m, float *squares, const float *error, int64_t block_stride,
-                   const float *by_record, int64_t records, const Step *step) {
+INLINE void update(int rows, int adam, float *w, float *m, float *squares, const float *noise, const float *error,
+                   int64_t block_stride, const float *by_record, int64_t records, const Step *step) {
     vec gradient[TILE][VECS];
     prefetch(w + STRIP * ROW, rows);
     prefetch(m + STRIP * ROW, rows);
     if (adam) prefetch(squares + STRIP * ROW, rows);
-    EACH(rows) gradient[r][v] = (vec){0};
+    EACH(rows) gradient[r][v] = noise ? AT(noise) : (vec){0};
     for (int64_t b = 0; b < records; b += ROW, error += block_stride)
         product(rows, gradient, error, ROW, 1, by_record + b * ROW, least(ROW, records - b));
     Step at = *step;
@@ -222,8 +224,9 @@ static void forward(const Layer *layer, const float *in, float *out) {
     }
 }
 
-/* Pass the error of `layer`'s outputs down to its inputs (unless they are the data), and take the optimiser's step. */
-INLINE void backward(int adam, const Layer *layer, int first, int64_t records, float *by_record, const Step *step) {
+/* Pass the error of `layer`'s outputs down to its inputs (unless they are the data), and take any `step`. */
+INLINE void backward(int adam, int noisy, const Layer *layer, int first, int64_t records, float *by_record,
+                     float kept_scale, const Step *step) {
     int64_t inputs = layer->inputs, outputs = layer->outputs, in_units = padded(inputs), out_units = padded(outputs);
     int64_t error_rows = padded(records) / ROW * out_units;
     float *spare = by_record + padded(records) * ROW;
@@ -233,8 +236,8 @@ INLINE void backward(int adam, const Layer *layer, int first, int64_t records, f
     for (int64_t p = 0; p < inputs; p += ROW) {
         int64_t units = least(ROW, inputs - p);
         for (int64_t b = 0; b < records; b += ROW) {
-            transpose(by_record + b * ROW, layer->a + b * in_units + p * ROW);
-            down(by_record + b * ROW, by_record + b * ROW, ROW);
+            if (step) transpose(by_record + b * ROW, layer->a + b * in_units + p * ROW);
+            if (step) down(by_record + b * ROW, by_record + b * ROW, ROW);
             if (!first) memset(layer->error + b * in_units + p * ROW, 0, sizeof(float) * ROW * ROW);
         }
         for (int64_t o = 0; o < outputs; o += STRIP) {
@@ -245,22 +248,25 @@ INLINE void backward(int adam, const Layer *layer, int first, int64_t records, f
             for (int64_t b = 0; b < records && !first; b += ROW)
                 TILED(units, accumulate(rows, layer->error + b * in_units + (p + i) * ROW, through + i, 1, ROW,
                                         to_pass + b * out_units + o * ROW, strip));
-            TILED(strip, update(rows, adam, w + i * ROW, m + i * ROW, squares + i * ROW, to_update + (o + i) * ROW,
+            if (!step) continue;
+            TILED(strip, update(rows, adam, w + i * ROW, m + i * ROW, squares + i * ROW,
+                                noisy ? layer->noise + p * outputs + (o + i) * ROW : 0, to_update + (o + i) * ROW,
                                 out_units * ROW, by_record, records, step));
         }
         for (int64_t b = 0; b < records && !first; b += ROW) {
             float *below = layer->error + b * in_units + p * ROW;
             rectify(below, layer->a + b * in_units + p * ROW, units); /* a dropped unit's activation is zero too */
-            if (step->kept_scale != 1)
-                for (int64_t n = 0; n < units * VECS; n++) ((vec *)below)[n] *= step->kept_scale;
+            if (kept_scale != 1)
+                for (int64_t n = 0; n < units * VECS; n++) ((vec *)below)[n] *= kept_scale;
         }
     }
     float *bias = layer->w + in_units * outputs, *velocity = layer->m + in_units * outputs;
-    for (int64_t o = 0; o < outputs; o++) {
+    for (int64_t o = 0; o < outputs && step; o++) {
         quad sum = {0};
         for (int64_t b = 0; b < records; b += ROW)
             UNROLL for (int q = 0; q < ROW / 4; q++) sum += ((const quad *)(error + b * out_units + o * ROW))[q];
         float gradient = (sum[0] + sum[1]) + (sum[2] + sum[3]);
+        if (noisy) gradient += layer->noise[in_units * outputs + o];
         if (adam) {
             ADAM_STEP(float, sqrtf, (*step), bias[o], velocity[o], layer->v[in_units * outputs + o], gradient);
         } else {
@@ -270,15 +276,15 @@ INLINE void backward(int adam, const Layer *layer, int first, int64_t records, f
     }
 }
 
-/* Apart, so that the compiler fuses SGD's products as it would alone: stored figures repeat to the last bit. */
+/* Compiled apart, so that plain SGD's products fuse as they would alone: stored figures repeat to the last bit. */
 static __attribute__((noinline)) void backward_sgd(const Layer *layer, int first, int64_t records, float *by_record,
-                                                   const Step *step) {
-    backward(0, layer, first, records, by_record, step);
+                                                   float kept_scale, Step step) {
+    backward(0, 0, layer, first, records, by_record, kept_scale, &step);
 }
 
-static __attribute__((noinline)) void backward_adam(const Layer *layer, int first, int64_t records, float *by_record,
-                                                    const Step *step) {
-    backward(1, layer, first, records, by_record, step);
+static __attribute__((noinline)) void backward_any(int adam, const Layer *layer, int first, int64_t records,
+                                                   float *by_record, float kept_scale, const Step *step) {
+    backward(adam, layer->noise != 0, layer, first, records, by_record, kept_scale, step);
 }
 
 /* Each loss below sums over `count` records, and writes the gradient of that sum over `divisor`; 0 in unused lanes.
@@ -345,7 +351,7 @@ static float divisor_of(const Model *model, const int64_t *rows, int64_t records
 
 static Step next_step(const Model *model) {
     Step step = {model->rate, model->beta1, model->decay, 1, 1 - model->beta1, model->beta2,
-                 1 - model->beta2, 0, 1 / (1 - model->dropout)};
+                 1 - model->beta2, 0};
     if (model->optimiser != SGD) {
         double root_share = sqrt(1 - pow(model->beta2, model->steps + 1));
         step.rate = model->rate * root_share / (1 - pow(model->beta1, model->steps + 1));
@@ -368,27 +374,86 @@ static void gather(float *to, const float *features, int64_t width, const int64_
     }
 }
 
-/* Train on features[order] in batches, and return the mean loss. */
-double train_rows(Model *model, const int64_t *order, int64_t count) {
+/* DP-SGD: scale the error of each of 32 records, so that its whole gradient has at most the norm `max_norm`, and then
+ * divide by the expected batch. A record's gradient in a layer is an outer product, so the norms multiply. */
+static void clip(const Model *model, const Layer *layers, int64_t first) {
+    float total[ROW] = {0};
+    const Layer *top = layers + model->depth;
+    for (const Layer *layer = layers; layer < top; layer++) {
+        const float *a = layer->a + first * padded(layer->inputs), *e = layer[1].error + first * padded(layer->outputs);
+        float of_inputs[ROW] = {0}, of_errors[ROW] = {0};
+        for (int64_t n = 0; n < layer->inputs; n++, a += ROW)
+            for (int b = 0; b < ROW; b++) of_inputs[b] += a[b] * a[b];
+        for (int64_t n = 0; n < layer->outputs; n++, e += ROW)
+            for (int b = 0; b < ROW; b++) of_errors[b] += e[b] * e[b];
+        for (int b = 0; b < ROW; b++) total[b] += (of_inputs[b] + 1) * of_errors[b]; /* the bias's input is 1 */
+    }
+    float *error = top->error + first * padded(top->inputs);
+    for (int b = 0; b < ROW; b++) {
+        float scale = fmin(1, model->max_norm / (sqrtf(total[b]) + 1e-6)) / model->expected_batch;
+        for (int64_t c = 0; c < top->inputs; c++) error[c * ROW + b] *= scale;
+    }
+}
+
+/* Blackman and Vigna's xoshiro128++, one generator a lane. */
+INLINE bits next_word(bits *s) {
+    bits sum = s[0] + s[3], word = (sum << 7 | sum >> 25) + s[0], shifted = s[1] << 9;
+    s[2] ^= s[0], s[3] ^= s[1], s[1] ^= s[2], s[0] ^= s[3], s[2] ^= shifted;
+    s[3] = s[3] << 11 | s[3] >> 21;
+    return word;
+}
+
+/* Normal numbers by Box and Muller's method, with series for the logarithm and the sine that are good to 1e-6. It
+ * advances all 16 generators in turn, so the numbers are the same whatever the width of a register. */
+void draw_noise(uint32_t *generator, float *to, int64_t count, float deviation) {
+    for (int lane = 0; lane < 16; lane += LANES) {
+        bits state[4];
+        for (int n = 0; n < 4; n++) memcpy(state + n, generator + 16 * n + lane, sizeof(bits));
+        for (int64_t at = lane; at < count; at += ROW) {
+            vec uniform = (__builtin_convertvector((mask)(next_word(state) >> 1), vec) + 0.5f) * 0x1p-31f;
+            mask exponent = ((mask)uniform - 0x3f3504f3) >> 23; /* the mantissa then lies within a factor sqrt 2 of 1 */
+            vec mantissa = (vec)((bits)uniform - ((bits)exponent << 23));
+            vec t = (mantissa - 1) / (mantissa + 1), tt = t * t;
+            vec half_log = __builtin_convertvector(exponent, vec) * 0.34657359f
+                           + t * (1 + tt * (1 / 3.f + tt * (1 / 5.f + tt * (1 / 7.f))));
+            vec radius = deviation * root(-4 * half_log);
+            vec h = __builtin_convertvector((mask)next_word(state), vec) * (1.57079633f * 0x1p-31f), hh = h * h;
+            vec sine = {0}, cosine = {0};
+            UNROLL for (int n = 12; n > 0; n -= 2) { /* Horner's rule */
+                sine = 1 - sine * hh * (1.f / (n * (n + 1)));
+                cosine = 1 - cosine * hh * (1.f / (n * (n - 1)));
+            }
+            sine *= h;
+            *(vec *)(to + at) = radius * (cosine * cosine - sine * sine); /* h is half of the angle */
+            *(vec *)(to + at + 16) = radius * 2 * sine * cosine;
+        }
+        for (int n = 0; n < 4; n++) memcpy(generator + 16 * n + lane, state + n, sizeof(bits));
+    }
+}
+
+/* Take `steps` steps on features[order], the nth batch ending at ends[n], and return the summed loss. */
+double train_batches(Model *model, const int64_t *order, const int64_t *ends, int64_t steps) {
 #ifdef __SSE__
     unsigned control = _mm_getcsr();
     _mm_setcsr(control | 0x8040); /* denormals, which a dead unit's momentum decays into, are many times slower */
 #endif
     const int64_t depth = model->depth, batch = model->batch, *widths = model->widths;
     Layer layers[depth + 1], *top = layers + depth;
-    float *next = model->scratch;
-    for (int64_t l = 0, at = 0; l <= depth; l++) {
+    float *next = model->scratch, kept_scale = 1 / (1 - model->dropout);
+    int private = model->max_norm > 0, adam = model->optimiser != SGD;
+    int64_t at = 0;
+    for (int64_t l = 0; l <= depth; l++) {
         int64_t units = padded(widths[l]), outputs = l < depth ? widths[l + 1] : 0;
         layers[l] = (Layer){widths[l], outputs, model->weights + at, model->momentum + at, model->squares + at,
-                            next, next + padded(batch) * units};
+                            private ? model->noise + at : 0, next, next + padded(batch) * units};
         next += 2 * padded(batch) * units;
         at += units * outputs + padded(outputs);
     }
     float *by_record = next;
     double loss = 0;
-    for (int64_t start = 0; start < count; start += batch, model->steps++) {
-        int64_t records = least(batch, count - start);
-        float divisor = divisor_of(model, order + start, records);
+    for (int64_t n = 0, start = 0; n < steps; start = ends[n++], model->steps++) {
+        int64_t records = ends[n] - start;
+        float divisor = private ? 1 : divisor_of(model, order + start, records);
         for (int64_t b = 0; b < records; b += ROW) {
             const int64_t *rows = order + start + b;
             int64_t used = least(ROW, records - b);
@@ -406,14 +471,21 @@ double train_rows(Model *model, const int64_t *order, int64_t count) {
             if (model->loss == SQUARED_ERROR) sum = squared_error(model, z, error, rows, used, divisor);
             else if (model->loss == BINARY) sum = binary(model, z, error, rows, used, divisor);
             else sum = cross_entropy(model, z, error, top->inputs, rows, used, divisor);
-            loss += sum * (records / (double)divisor);
+            loss += private ? sum : sum * (records / (double)divisor);
+        }
+        if (private) {
+            for (int64_t l = depth - 1; l > 0; l--) backward_any(0, layers + l, 0, records, by_record, kept_scale, 0);
+            for (int64_t b = 0; b < records; b += ROW) clip(model, layers, b);
+            float deviation = model->noise_multiplier * model->max_norm / model->expected_batch;
+            draw_noise(model->generator, model->noise, at, deviation);
         }
         Step step = next_step(model);
         for (int64_t l = depth - 1; l >= 0; l--)
-            (model->optimiser == SGD ? backward_sgd : backward_adam)(layers + l, l == 0, records, by_record, &step);
+            if (adam || private) backward_any(adam, layers + l, l == 0, records, by_record, kept_scale, &step);
+            else backward_sgd(layers + l, l == 0, records, by_record, kept_scale, step);
     }
 #ifdef __SSE__
     _mm_setcsr(control);
 #endif
-    return loss / count;
+    return loss;
 }

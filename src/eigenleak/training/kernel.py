@@ -36,7 +36,9 @@ class _Model(ctypes.Structure):
         *((name, ctypes.c_int64) for name in ("depth", "batch", "optimiser", "loss", "steps")),
         *((name, ctypes.c_void_p) for name in ("widths", "weights", "momentum", "squares", "scratch")),
         *((name, ctypes.c_void_p) for name in ("features", "values", "class_weights", "labels", "dropout_keys")),
+        *((name, ctypes.c_void_p) for name in ("noise", "generator")),
         *((name, ctypes.c_double) for name in ("rate", "beta1", "beta2", "epsilon", "decay", "dropout", "smoothing")),
+        *((name, ctypes.c_double) for name in ("max_norm", "noise_multiplier", "expected_batch")),
     )
 
 
@@ -52,8 +54,8 @@ def load_kernel(precision: Precision) -> ctypes.CDLL | None:
     except (OSError, subprocess.CalledProcessError) as error:
         logger.warning("Training with the slower PyTorch engine: the CPU kernel could not be built (%s)", error)
         return None
-    library.train_rows.argtypes = [ctypes.POINTER(_Model), ctypes.c_void_p, ctypes.c_int64]
-    library.train_rows.restype = ctypes.c_double
+    library.train_batches.argtypes = [ctypes.POINTER(_Model), ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64]
+    library.train_batches.restype = ctypes.c_double
     return library
 
 
@@ -102,7 +104,6 @@ class KernelStack:
             raise ValueError(f"the labels are not all class numbers below {len(objective.class_weights)}")
         self.courses = [course]
         self._kernel, self._recipe, self._records = kernel, recipe, len(labels)
-        batch = max(1, min(recipe.batch_size, course.rows))
         sizes = [n for inputs, outputs in pairwise(widths) for n in (_padded(inputs) * outputs, _padded(outputs))]
         weights, momentum = _aligned_zeros(sum(sizes)), _aligned_zeros(sum(sizes))
         # The struct holds only their addresses, so they must be kept alive.
@@ -111,7 +112,6 @@ class KernelStack:
             "weights": weights,
             "momentum": momentum,
             "squares": momentum if recipe.optimizer == "sgd" else _aligned_zeros(sum(sizes)),  # SGD never reads it
-            "scratch": _aligned_zeros(_padded(batch) * (_ROW + 4 * sum(map(_padded, widths)))),
             "features": np.ascontiguousarray(features, np.float32),
             "class_weights": objective.class_weights,
             "dropout_keys": dropout_keys(course.seed, len(widths) - 2),
@@ -122,7 +122,6 @@ class KernelStack:
             self._arrays["labels"] = np.ascontiguousarray(labels, np.int64)
         self._model = _Model(
             depth=len(widths) - 1,
-            batch=batch,
             optimiser=_OPTIMISERS.index(recipe.optimizer),
             loss=_LOSSES.index(objective.kind),
             beta1=recipe.momentum,
@@ -144,11 +143,31 @@ class KernelStack:
                 panel[:, : weight.shape[1] - at] = weight[:, at : at + _ROW]
 
     def train(self, orders: np.ndarray, rate: float) -> np.ndarray:
-        order = np.ascontiguousarray(orders[0], np.int64)
-        if order.ndim != 1 or not 0 <= order.min() <= order.max() < self._records:
-            raise ValueError(f"the rows are not all positions in a pool of {self._records}")
+        rows, size = orders.shape[1], self._recipe.batch_size
+        return np.array([self.train_batches(orders[0], np.append(np.arange(size, rows, size), rows), rate)])
+
+    def train_batches(self, order: np.ndarray, ends: np.ndarray, rate: float) -> float:
+        """Take a step on each batch of the rows `order`, which end at the positions `ends`. Returns the summed loss."""
+        order, ends = np.ascontiguousarray(order, np.int64), np.ascontiguousarray(ends, np.int64)
+        sizes = np.diff(ends, prepend=0)
+        if order.shape != (ends[-1],) or sizes.min() < 0 or not ((order >= 0) & (order < self._records)).all():
+            raise ValueError(f"the rows are not all positions in a pool of {self._records}, in whole batches")
+        if (room := _padded(max(int(sizes.max()), 1))) > self._model.batch:
+            self._give("scratch", _aligned_zeros(room * (_ROW + 4 * sum(map(_padded, self._recipe.widths)))))
+            self._model.batch = room
         self._model.rate = rate
-        return np.array([self._kernel.train_rows(self._model, order.ctypes.data, len(order)) * len(order)])
+        return self._kernel.train_batches(self._model, order.ctypes.data, ends.ctypes.data, len(ends))
+
+    def make_private(self, max_norm: float, noise_multiplier: float, expected_batch: int, seed: int) -> None:
+        """From now on clip each record's gradient to `max_norm`, and add noise that is drawn from `seed`."""
+        self._give("noise", _aligned_zeros(len(self._arrays["weights"])))
+        self._give("generator", np.random.default_rng(seed).integers(2**32, size=64, dtype=np.uint32))
+        self._model.max_norm, self._model.noise_multiplier = max_norm, noise_multiplier
+        self._model.expected_batch = expected_batch
+
+    def _give(self, name: str, array: np.ndarray) -> None:
+        self._arrays[name] = array
+        setattr(self._model, name, array.ctypes.data)
 
     def state(self, index: int) -> State:
         layers = [

@@ -1,9 +1,12 @@
-"""DP-SGD: the plain learner with Opacus's batches, per-record gradients, noise and accounting."""
+"""DP-SGD: Opacus's accounting, and its step, taken by Opacus itself or by the compiled engine."""
 
+import ctypes
 import functools
 import math
+import threading
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import torch
@@ -11,19 +14,22 @@ from opacus import GradSampleModule
 from opacus.accountants import RDPAccountant
 from opacus.accountants.utils import get_noise_multiplier
 from opacus.optimizers import DPOptimizer
-from opacus.utils.uniform_sampler import UniformWithReplacementSampler
 from opacus.validators import ModuleValidator
 from torch import Tensor, nn
 
 from eigenleak.errors import InputError
 from eigenleak.training.course import Course
-from eigenleak.training.draws import privacy_seeds
+from eigenleak.training.draws import noise_seed, poisson_batches
 from eigenleak.training.groups import Privacy
 from eigenleak.training.hardware import Hardware
+from eigenleak.training.kernel import KernelStack, load_kernel
 from eigenleak.training.learner import Examples, Member, Progress, Trained
 from eigenleak.training.network import new_module, seeded
 from eigenleak.training.plain import Batch, PlainLearner, PlainModule
 from eigenleak.training.recipe import Recipe
+from eigenleak.training.stacked import KernelLearner, StackMaker
+
+_accounting = threading.Lock()  # it changes the process's warning filters
 
 
 @functools.cache
@@ -42,13 +48,27 @@ def noise_and_epsilon(privacy: Privacy, batches: int, epochs: int) -> tuple[floa
         return noise, accountant.get_epsilon(privacy.delta) if noise else math.inf
 
 
+class PrivatePlan:
+    """One member's batches and noise. Its course's metrics gain `dp_noise_multiplier`, and any finite `dp_epsilon`."""
+
+    def __init__(self, recipe: Recipe, course: Course):
+        assert recipe.dp
+        self.steps = math.ceil(course.rows / recipe.batch_size)
+        self.batches, self.expected_batch = poisson_batches(course.member, self.steps), course.rows // self.steps
+        self.max_norm, self.noise_seed = recipe.dp.max_grad_norm, noise_seed(course.seed)
+        with _accounting:
+            self.noise_multiplier, epsilon = noise_and_epsilon(recipe.dp, self.steps, recipe.epochs)
+        course.metrics["dp_noise_multiplier"] = self.noise_multiplier
+        if math.isfinite(epsilon):
+            course.metrics["dp_epsilon"] = epsilon
+
+
 class PrivateModule(PlainModule):
     """Its loss is a sum over records, since a batch's own size or weights must not scale a record's gradient."""
 
-    def __init__(self, network: nn.Module, recipe: Recipe, course: Course, noise: float, batches: int):
+    def __init__(self, network: nn.Module, recipe: Recipe, course: Course, plan: PrivatePlan):
         super().__init__(GradSampleModule(network, loss_reduction="sum"), recipe, course.objective)
-        self._noise, self._noise_seed = noise, privacy_seeds(course.seed)[1]
-        self._expected_batch_size = max(course.rows // batches, 1)
+        self._plan = plan
 
     def training_step(self, batch: Batch) -> dict[str, Tensor]:
         features, labels = batch
@@ -58,37 +78,31 @@ class PrivateModule(PlainModule):
         return {"loss": loss, "loss_sum": loss.detach()}
 
     def make_optimiser(self) -> torch.optim.Optimizer:
-        assert self.recipe.dp
         return DPOptimizer(
             super().make_optimiser(),
-            noise_multiplier=self._noise,
-            max_grad_norm=self.recipe.dp.max_grad_norm,
-            expected_batch_size=self._expected_batch_size,
-            generator=torch.Generator(self.device).manual_seed(self._noise_seed),
+            noise_multiplier=self._plan.noise_multiplier,
+            max_grad_norm=self._plan.max_norm,
+            expected_batch_size=self._plan.expected_batch,
+            generator=torch.Generator(self.device).manual_seed(self._plan.noise_seed),
         )
 
 
 class PoissonBatches:
-    """Each row enters each batch by its own chance, which the accounting relies on."""
+    """A data loader whose batches vary in size, and may be empty."""
 
-    def __init__(self, course: Course, examples: Examples, batches: int):
-        generator = torch.Generator().manual_seed(privacy_seeds(course.seed)[0])
-        self._sampler = UniformWithReplacementSampler(
-            num_samples=course.rows, sample_rate=1 / batches, generator=generator, steps=batches
-        )
-        self._rows, self._examples = course.member.rows, examples
+    def __init__(self, plan: PrivatePlan, examples: Examples):
+        self._plan, self._examples = plan, examples
 
     def __len__(self) -> int:
-        return len(self._sampler)
+        return self._plan.steps
 
     def __iter__(self) -> Iterator[Batch]:
-        for chosen in self._sampler:
-            rows = self._rows[np.array(chosen, int)]
+        for rows in islice(self._plan.batches, len(self)):
             yield torch.from_numpy(self._examples.features[rows]), torch.from_numpy(self._examples.labels[rows])
 
 
 class PrivateLearner(PlainLearner):
-    """Each member's metrics gain `dp_noise_multiplier`, and `dp_epsilon` where that is finite."""
+    """The plain learner, with Opacus's per-record gradients and noise."""
 
     engine = "opacus"
     supports = PlainLearner.supports | {"dp"}
@@ -109,8 +123,36 @@ class PrivateLearner(PlainLearner):
             yield trained
 
     def prepare(self, network: nn.Module, course: Course, examples: Examples) -> tuple[PlainModule, Iterable]:
-        assert self.recipe.dp
-        batches = math.ceil(course.rows / self.recipe.batch_size)
-        noise, epsilon = noise_and_epsilon(self.recipe.dp, batches, self.recipe.epochs)
-        course.metrics |= {"dp_noise_multiplier": noise} | ({"dp_epsilon": epsilon} if math.isfinite(epsilon) else {})
-        return PrivateModule(network, self.recipe, course, noise, batches), PoissonBatches(course, examples, batches)
+        plan = PrivatePlan(self.recipe, course)
+        return PrivateModule(network, self.recipe, course, plan), PoissonBatches(plan, examples)
+
+
+class PrivateKernelStack(KernelStack):
+    """Takes as many steps as it is asked for, but on batches of its own drawing."""
+
+    def __init__(self, kernel: ctypes.CDLL, recipe: Recipe, course: Course, examples: Examples):
+        super().__init__(kernel, recipe, course, examples.features, examples.labels)
+        self._plan = plan = PrivatePlan(recipe, course)
+        self.make_private(plan.max_norm, plan.noise_multiplier, plan.expected_batch, plan.noise_seed)
+
+    def train(self, orders: np.ndarray, rate: float) -> np.ndarray:
+        batches = list(islice(self._plan.batches, math.ceil(orders.shape[1] / self._recipe.batch_size)))
+        return np.array([self.train_batches(np.concatenate(batches), np.cumsum([*map(len, batches)]), rate)])
+
+
+class PrivateKernelLearner(KernelLearner):
+    """Opacus's step in the compiled engine, for MLPs. Where that cannot run, Opacus itself stands in."""
+
+    supports = (KernelLearner.supports | {"dp"}) - {"precision"}
+
+    def train(
+        self, members: Sequence[Member], examples: Examples, hardware: Hardware, progress: Progress
+    ) -> Iterator[Trained]:
+        if self.on(hardware) is self:
+            return super().train(members, examples, hardware, progress)
+        return PrivateLearner(self.recipe).train(members, examples, hardware, progress)
+
+    def stack_maker(self, examples: Examples, hardware: Hardware) -> StackMaker:
+        kernel = load_kernel(self.recipe.precision)
+        assert kernel
+        return lambda courses, _: PrivateKernelStack(kernel, self.recipe, courses[0], examples)

@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 _CPU = torch.device("cpu")
 _CPU_STEP_FLOPS = 4e8  # of a stack's step on a core: enough to hide Python's share of it
-_MOST_ON_A_CORE = 33
+_FEWEST_STACKED, _MOST_ON_A_CORE, _MOST_ON_A_GPU = 4, 33, 128
 _TRIAL_ROWS = 4
 
 
@@ -72,8 +72,8 @@ class _OwnDropout(TorchFunctionMode):
         return input.mul_(own) if inplace else input * own
 
 
-class ModuleStack:
-    """Copies of one module, with their parameters and buffers stacked. Autograd and `torch.optim` do the rest."""
+class LoneModule:
+    """A stack of one, with no vmap, for a model whose own step fills a core. Autograd and `torch.optim` train it."""
 
     def __init__(self, recipe: Recipe, courses: list[Course], features: Tensor, labels: Tensor):
         self.courses = courses
@@ -84,24 +84,19 @@ class ModuleStack:
                 modules.append(new_module(recipe, course.seed).to(device))
                 drawn_so_far = torch.cuda.get_rng_state(device) if features.is_cuda else torch.get_rng_state()
             self._generators.append(torch.Generator(device).set_state(drawn_so_far))
-        self.weights, self._buffers = torch.func.stack_module_state(modules)
-        self._module, stacked = modules[0], self.weights | self._buffers
-        self._tensors = {place: stacked[name] for place, name in _places(self._module).items()}
+        self._module, self._members = modules[0], torch.arange(len(courses), device=device)
+        self.weights = self._weights_of(modules)
         self._optimiser = optimiser_for(recipe, self.weights.values(), fused=True)
-        self._objective = StackedObjective([course.objective for course in courses], features.device, torch.float32)
+        self._objective = StackedObjective([course.objective for course in courses], device, torch.float32)
+
+    def _weights_of(self, modules: list[nn.Module]) -> State:
+        (module,) = modules
+        return dict(module.named_parameters())
 
     def forward(self, records: Tensor) -> Tensor:
         """[members, records, inputs] -> [members, records, outputs]"""
-
-        def one_member(tensors: State, own_records: Tensor, member: Tensor) -> Tensor:
-            def module(inputs: Tensor) -> Tensor:
-                with _OwnDropout(self._generators, member):
-                    return torch.func.functional_call(self._module, tensors, inputs, tie_weights=False)
-
-            return raw_outputs(module, own_records, self._recipe.input_shape)
-
-        with _autocast(self._recipe, records.device):
-            return torch.vmap(one_member)(self._tensors, records, torch.arange(len(records), device=records.device))
+        with _autocast(self._recipe, records.device), _OwnDropout(self._generators, self._members[0]):
+            return raw_outputs(self._module, records[0], self._recipe.input_shape).unsqueeze(0)
 
     def train(self, orders: np.ndarray, rate: float) -> np.ndarray:
         self._optimiser.param_groups[0]["lr"] = rate
@@ -117,16 +112,39 @@ class ModuleStack:
                 total += loss
         return total.cpu().numpy()
 
-    @torch.no_grad()
     def state(self, index: int) -> State:
-        # Through the module, which knows the names of tied weights, and which buffers are not saved.
-        for name, tensor in (*self._module.named_parameters(), *self._module.named_buffers()):
-            tensor.copy_(self._tensors[name][index])
         return {name: tensor.clone() for name, tensor in self._module.state_dict().items()}
 
     def values(self, state: State, features: np.ndarray) -> np.ndarray:
         self._module.load_state_dict(state)
         return module_logits(self._module, features, self._recipe.input_shape, self._recipe.is_regression)
+
+
+class ModuleStack(LoneModule):
+    """Copies of one module, with their parameters and buffers stacked. The first copy lends its code."""
+
+    def _weights_of(self, modules: list[nn.Module]) -> State:
+        weights, buffers = torch.func.stack_module_state(modules)
+        self._tensors = {place: (weights | buffers)[name] for place, name in _places(self._module).items()}
+        return weights
+
+    def forward(self, records: Tensor) -> Tensor:
+        def one_member(tensors: State, own_records: Tensor, member: Tensor) -> Tensor:
+            def module(inputs: Tensor) -> Tensor:
+                with _OwnDropout(self._generators, member):
+                    return torch.func.functional_call(self._module, tensors, inputs, tie_weights=False)
+
+            return raw_outputs(module, own_records, self._recipe.input_shape)
+
+        with _autocast(self._recipe, records.device):
+            return torch.vmap(one_member)(self._tensors, records, self._members)
+
+    @torch.no_grad()
+    def state(self, index: int) -> State:
+        # Through the module, which knows the names of tied weights, and which buffers are not saved.
+        for name, tensor in (*self._module.named_parameters(), *self._module.named_buffers()):
+            tensor.copy_(self._tensors[name][index])
+        return super().state(index)
 
 
 def _places(module: nn.Module) -> dict[str, str]:
@@ -153,15 +171,17 @@ class VmapLearner(StackLearner):
     supports = COMMON_SETTINGS | {"network", "batch_norm", "start_from", "start"}
 
     def is_worthwhile(self, hardware: Hardware) -> bool:
-        """Whether stacks would be faster than the plain learner, and a trial shows that they compute the same."""
-        return self._most_stacked(hardware) >= 4 and stacks_correctly(self.recipe)
+        """Whether it would be faster than the plain learner, and a trial shows that it computes the same."""
+        return self._steps_in(20 * _CPU_STEP_FLOPS, hardware) >= 1 and stacks_correctly(self.recipe)
+
+    def _steps_in(self, flops: float, hardware: Hardware) -> int:
+        """How many of one member's steps a device takes while a core does `flops`."""
+        return int(flops * (1000 if hardware.gpu else 1) / (self.recipe.flops_per_record * self.recipe.batch_size))
 
     def _most_stacked(self, hardware: Hardware) -> int:
         """A model whose own step keeps a device busy gains nothing from company."""
-        step = self.recipe.flops_per_record * self.recipe.batch_size
-        return int(
-            min(1000 * _CPU_STEP_FLOPS / step, 128) if hardware.gpu else min(_CPU_STEP_FLOPS / step, _MOST_ON_A_CORE)
-        )
+        most = min(self._steps_in(_CPU_STEP_FLOPS, hardware), _MOST_ON_A_GPU if hardware.gpu else _MOST_ON_A_CORE)
+        return most if most >= _FEWEST_STACKED else 1
 
     def chunking(self, pool: int, members: int, hardware: Hardware) -> Chunking:
         devices, room = len(hardware.devices), hardware.memory // self.bytes_per_member(pool)
@@ -175,7 +195,8 @@ class VmapLearner(StackLearner):
     def stack_maker(self, examples: Examples, hardware: Hardware) -> StackMaker:
         features, labels = torch.from_numpy(examples.features), torch.from_numpy(examples.labels)
         resident = {device: (features.to(device), labels.to(device)) for device in set(hardware.devices)}
-        return lambda courses, device: ModuleStack(self.recipe, courses, *resident[device])
+        kind = LoneModule if self._most_stacked(hardware) == 1 else ModuleStack
+        return lambda courses, device: kind(self.recipe, courses, *resident[device])
 
 
 def stacks_correctly(recipe: Recipe) -> bool:
