@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 from pathlib import Path
@@ -15,6 +16,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
+gc.set_threshold(50_000)  # as in the command
+
+
+def pytest_collection_finish():
+    """The libraries are loaded by now, and no later collection of garbage need search them."""
+    gc.freeze()
+
+
+def pytest_unconfigure():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -18,13 +18,15 @@ import torch
 from sklearn.ensemble import RandomForestClassifier
 from torch import nn
 
+from tests.services import warm
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^(<!-- not run.*\n)?```(\w+)\n((?s:.*?))^```", re.MULTILINE)
 # CI runs `make test` itself, and the UI would serve for ever.
 PRELUDE = """
 make() { [ "$1" = test ] || command make "$@"; }
-eigenleak() { if [ "$1" = ui ]; then timeout 20 eigenleak ui || [ $? = 124 ]; else command eigenleak "$@"; fi; }
+eigenleak() { if [ "$1" = ui ]; then timeout 20 eigenleak ui || [ $? = 124 ]; else $WARM eigenleak "$@"; fi; }
 """
 
 
@@ -73,17 +75,25 @@ def checkout(tmp_path_factory):
     return folder, {name: line.format(*scores) for name, scores in bring_the_readers_files(folder).items()}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
-def test_the_examples_run(checkout, page):
-    folder, declared = checkout
+@pytest.fixture(scope="module")
+def settings():
+    """The reader's environment, in which `$WARM` starts a command without its imports."""
     settings = {key: value for key, value in os.environ.items() if key != "OMP_NUM_THREADS"}
     settings |= {"PATH": f"{sys.prefix}/bin:{os.environ['PATH']}"}
+    with warm.warm_server(settings) as address:
+        yield settings | {"WARM": f"{sys.executable} -P {warm.__file__} {address}"}
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
+def test_the_examples_run(checkout, settings, page):
+    folder, declared = checkout
     for left_out, language, code in BLOCK.findall(page.read_text()):
         if language == "yaml":
             name = re.match(r"# (\S+)", code)[1]
             (folder / name).write_text(re.sub("declared: .*", declared.get(name, ""), code))
         elif not left_out and language != "mermaid":
-            command = {"sh": ["bash", "-ec", PRELUDE + code], "python": [sys.executable, "-c", code]}[language]
+            script = {"sh": PRELUDE + code, "python": '$WARM python "$0"'}[language]
+            command = ["bash", "-ec", script, code]
             done = subprocess.run(command, cwd=folder, env=settings, capture_output=True, text=True)
             assert done.returncode == 0, code + done.stderr
 

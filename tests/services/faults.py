@@ -1,17 +1,19 @@
-"""Break a sweep, repeat it, and compare the store with an unbroken sweep's.
+"""Break a command, repeat it, and compare what it stored and wrote with an unbroken run's.
 
-`python -m tests.services.faults [--short]`. It needs PostgreSQL's programs.
+`python -m tests.services.faults [--short] [JOB...]`. It needs Linux, and PostgreSQL's programs.
 """
 
 import logging
+import os
 import random
 import resource
+import shutil
 import signal
 import sqlite3
-import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -21,119 +23,154 @@ import yaml
 from distributed import Client
 
 import eigenleak
+from eigenleak.errors import InputError
 from eigenleak.tracking.store import open_store
+from tests.services.jobs import write_jobs
 from tests.services.launch import running_services, wait_until
+from tests.services.warm import Command, warm_server
 
-PROGRAM = Path(sys.executable).with_name("eigenleak")
-MODELS = 4 * 6
-SWEEP = {
-    "dataset": {"source": "digits", "rows": 600},
-    "shadows": 5,
-    "crosscheck": False,
-    "train": {"epochs": 40, "precision": "float32"},
-    "grid": {"model": ["mlp-1x32", "mlp-2x64"], "learning_rate": [0.003, 0.01]},
-}
+_readers = ThreadPoolExecutor()
 
 
-class Sweep:
-    def __init__(self, folder, name, uri=None):
-        (home := folder / name).mkdir()
-        self.name, self.file, self.database = name, home / "sweep.yaml", home / "mlflow.db"
+class Attempt:
+    """One job in a folder and an experiment of its own."""
+
+    def __init__(self, server, job, name, uri=None):
+        self.server, self.job, self.name = server, job, f"{job.name}-{name}"
+        self.home = shutil.copytree(job.folder, job.folder.with_name(self.name))
+        self.database = self.home / "mlflow.db"
         self.uri = uri or f"sqlite:///{self.database}"
-        self.file.write_text(yaml.safe_dump(SWEEP | {"name": name}))
+        content = yaml.safe_load((self.home / "job.yaml").read_text())
+        (self.home / "job.yaml").write_text(yaml.safe_dump(content | {"name": self.name}))
 
     def start(self, *options):
-        command = [PROGRAM, "sweep", self.file, "--tracking-uri", self.uri, *options]
-        return psutil.Popen(command, cwd=self.file.parent, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        """The output goes through a pipe, which a full disk leaves alone."""
+        out = ["--out", "out"] if self.job.result else []
+        arguments = ["eigenleak", self.job.command, "job.yaml", "--tracking-uri", self.uri, *out, *options]
+        read, write = os.pipe()
+        self.command = Command(self.server, arguments, self.home, (0, write, write))
+        os.close(write)
+        self.output = _readers.submit(os.fdopen(read).read)
+        return psutil.Process(self.command.pid)
 
     def steps(self):
         """Runs begun plus runs ended."""
+        if not self.database.exists():
+            return 0
         with closing(sqlite3.connect(f"file:{self.database}?mode=ro", uri=True, timeout=60)) as database:
             return database.execute("SELECT count(*) + count(end_time) FROM runs").fetchone()[0]
 
-    def finish(self):
-        """Repeat the sweep, check its store, and give the number of models that were trained again, and the figures."""
-        trained = eigenleak.run_sweep(self.file, tracking_uri=self.uri).trained
-        with open_store(self.uri) as store:
-            runs = list(store.runs(store.experiment(self.name)))
-            assert [run.status for run in runs] == ["FINISHED"] * MODELS, [run.status for run in runs]
-            assert all({"leakage.json", "spectra.json"} <= set(run.artefact_names()) for run in runs)
-        table = eigenleak.load_runs(self.name, tracking_uri=self.uri)
-        return trained, table.drop(columns=["experiment", "run_id"]).set_index(["cohort", "member"]).sort_index()
+    def runs(self):
+        try:
+            with open_store(self.uri) as store:
+                return list(store.runs(store.experiment(self.name)))
+        except InputError:  # not made yet
+            return []
 
-    def check(self, unbroken, process, what):
-        output = process.communicate(timeout=600)[0]
-        assert "Traceback" not in output or process.returncode == 130, output  # a library may log its interruption
-        trained, figures = self.finish()
-        pd.testing.assert_frame_equal(figures, unbroken, check_exact=True)
-        print(
-            f"{what}: exit {process.returncode}, {trained} of {MODELS} trained by the rerun, same figures", flush=True
-        )
+    def finish(self, *options):
+        """Run the command to its end and check its store. Gives the models' figures, and the result."""
+        self.start("--workers", "1", *options)
+        assert self.command.wait(600) == 0, self.output.result()
+        runs = self.runs()
+        assert "RUNNING" not in {run.status for run in runs}
+        models = [run for run in runs if "member" in run.tags]
+        assert {run.status for run in models} == {"FINISHED"}
+        assert len({(run.tags["cohort"], run.tags["member"]) for run in models}) == len(models)
+        assert all("leakage.json" in run.artefact_names() for run in models)
+        assert all("spectra.json" in run.artefact_names() for run in models if "ww_alpha" in run.metrics)
+        table = eigenleak.load_runs(self.name, tracking_uri=self.uri).drop(columns=["experiment", "run_id"])
+        return table.set_index(["cohort", "member"]).sort_index(), self.job.result_in(self.home / "out")
+
+    def check(self, unbroken, what):
+        status, output = self.command.wait(600), self.output.result(60)
+        assert "Traceback" not in output or status == 130, output  # a library may log its interruption
+        kept = sum("trained" in run.tags for run in self.runs())
+        figures, result = self.finish()
+        pd.testing.assert_frame_equal(figures, unbroken[0], check_exact=True)
+        assert result == unbroken[1]
+        print(f"{self.job.name}, {what}: exit {status}, {kept} of {len(figures)} models kept, same figures", flush=True)
 
 
-def interrupt(sweep, unbroken, fault, chance):
-    """Moments are counted in the sweep's own steps, so a seed gives nearly the same ones on any machine."""
-    step, delay, process = chance.randrange(2 * MODELS - 6), chance.uniform(0, 0.05), sweep.start("--workers", "2")
-    wait_until(lambda: sweep.database.exists() and sweep.steps() >= step, f"step {step}", every=0.01)
-    time.sleep(delay)
-    workers = process.children(recursive=True)
+def interrupt(attempt, unbroken, fault, chance, workers):
+    """Moments are counted in the job's own steps, so a seed gives nearly the same ones on any machine."""
+    step, process = chance.randrange(3 * len(unbroken[0]) // 2), attempt.start("--workers", workers)
+    wait_until(lambda: attempt.steps() >= step, f"step {step}", every=0.002)
+    process.suspend()  # the last steps pass faster than its workers are listed
+    children = process.children(recursive=True)
     if fault == "full disk":
         process.rlimit(resource.RLIMIT_FSIZE, (0, 0))
     else:
         process.send_signal(signal.Signals[fault])
-    assert process.wait(120) != 0
+    if fault != "SIGKILL":
+        process.resume()
+    assert attempt.command.wait(120) != 0, f"{fault} at step {step} went unnoticed"
 
     def have_ended():
-        return all(not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE for worker in workers)
+        return all(not child.is_running() or child.status() == psutil.STATUS_ZOMBIE for child in children)
 
     wait_until(have_ended, "the workers to end", 30)
-    if fault in ("SIGTERM", "SIGINT") and step:
-        statuses = set(eigenleak.load_runs(sweep.name, tracking_uri=sweep.uri)["status"])
-        assert "RUNNING" not in statuses, f"{fault} at step {step}: exit {process.returncode}\n{process.stdout.read()}"
-    sweep.check(unbroken, process, f"{fault} at step {step}")
+    if fault in ("SIGTERM", "SIGINT"):
+        statuses = {run.status for run in attempt.runs()}
+        assert "RUNNING" not in statuses, f"{fault} at step {step}:\n{attempt.output.result()}"
+    attempt.check(unbroken, f"{fault} at step {step}")
 
 
-def lose_worker(sweep, unbroken, services):
+def lose_worker(attempt, unbroken, services):
     with Client(services.scheduler) as client:
-        process = sweep.start("--scheduler", services.scheduler)
+        attempt.start("--scheduler", services.scheduler)
         wait_until(lambda: all(client.processing().values()), "both workers to hold a task", every=0.01)
     services.stop("worker1")
-    sweep.check(unbroken, process, "Dask worker killed")
-    assert process.returncode == 0
+    assert attempt.command.wait(600) == 0, attempt.output.result()
+    attempt.check(unbroken, "Dask worker killed")
 
 
-def lose_server(sweep, unbroken, services, seconds):
-    def has_begun():
-        with open_store(sweep.uri) as store:
-            return (found := store.find_experiment(sweep.name)) and len(list(store.runs(found))) > MODELS // 3
-
-    process = sweep.start("--scheduler", services.scheduler)
-    wait_until(has_begun, "some runs")
+def lose_server(attempts, services, seconds):
+    """One outage for all of the jobs. Each is held once it is under way, until the others are too."""
+    processes = []
+    for attempt, unbroken in attempts:
+        processes.append(attempt.start("--scheduler", services.scheduler))
+        wait_until(lambda: len(attempt.runs()) > len(unbroken[0]) // 3, "some runs")  # noqa: B023
+        processes[-1].suspend()
     services.stop("mlflow")
+    for process in processes:
+        process.resume()
     time.sleep(seconds)
-    assert process.poll() != 0, "the sweep ended before the outage"
+    assert [attempt.command.poll() for attempt, _ in attempts] == [None] * len(attempts)
     services.start_mlflow()
-    sweep.check(unbroken, process, f"Tracking server down for {seconds} s")
+    for attempt, unbroken in attempts:
+        assert attempt.command.wait(600) == 0, attempt.output.result()
+        attempt.check(unbroken, f"tracking server down for {seconds} s")
 
 
-def main(short):
+def faults_of(job, short):
+    """Each with the number of local workers. Starting them takes most of the time."""
+    kinds = ["SIGKILL", "SIGTERM", "SIGINT", "full disk"]
+    if job.name != "sweep":
+        return [("SIGKILL", 1), ("full disk", 1)] if short else [("SIGKILL", 1)] * 4 + [(kind, 2) for kind in kinds]
+    if short:
+        return [("SIGKILL", 2), ("SIGKILL", 1), ("SIGTERM", 1), ("SIGINT", 2), ("full disk", 1)]
+    return [(kind, 2) for kind in ["SIGKILL"] * 18 + kinds * 2]
+
+
+def main(short, names):
     logging.disable(logging.WARNING)
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would the sweeps
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would the commands
     chance = random.Random(0)
-    faults = ["SIGKILL"] * (2 if short else 20) + ["SIGTERM", "SIGINT", "full disk"] * (1 if short else 2)
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        _, unbroken = Sweep(folder, "unbroken").finish()
-        for number, fault in enumerate(faults):
-            interrupt(Sweep(folder, f"fault-{number}"), unbroken, fault, chance)
+    with tempfile.TemporaryDirectory() as scratch, warm_server() as server:
+        jobs = [job for job in write_jobs(Path(scratch)) if job.name in names or not names]
+        unbroken = {job: Attempt(server, job, "unbroken").finish() for job in jobs}
+        for job in jobs:
+            for number, (fault, workers) in enumerate(faults_of(job, short)):
+                interrupt(Attempt(server, job, number), unbroken[job], fault, chance, workers)
         with running_services() as services:
-            lose_worker(Sweep(folder, "worker", services.tracking_uri), unbroken, services)
-            lose_server(Sweep(folder, "server", services.tracking_uri), unbroken, services, 5 if short else 60)
+            lose_worker(Attempt(server, jobs[0], "worker"), unbroken[jobs[0]], services)
+            attempts = [(Attempt(server, job, "server", services.tracking_uri), unbroken[job]) for job in jobs]
+            lose_server(attempts, services, 3 if short else 60)
 
 
 if __name__ == "__main__":
     try:
-        main("--short" in sys.argv)
+        main("--short" in sys.argv, [word for word in sys.argv[1:] if word != "--short"])
     finally:
         for child in psutil.Process().children(recursive=True):
             child.kill()

@@ -48,7 +48,7 @@ class Services:
         self.owner = "postgres" if os.getuid() == 0 else None  # PostgreSQL refuses to run as root
         self.tracking_uri = f"http://127.0.0.1:{self.ports['mlflow']}"
         self.scheduler = f"tcp://127.0.0.1:{self.ports['scheduler']}"
-        self.database = f"postgresql+psycopg2://eigenleak:{self.password}@127.0.0.1:{self.ports['postgres']}"
+        self.database = f"postgresql://eigenleak:{self.password}@127.0.0.1:{self.ports['postgres']}"
 
     def _native(self, text):
         text = re.sub(r"0\.0\.0\.0|\b(postgres|mlflow|scheduler)(?=:\d)", "127.0.0.1", text)
@@ -99,7 +99,7 @@ class Services:
         place = {"cwd": self.folder, "user": self.owner, "env": {"PATH": self.path}}
         subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, **place)
         self.start("postgres", "-D", home, "-k", "", "-F", user=self.owner)
-        address = self.database.replace("+psycopg2", "") + "/postgres"
+        address = f"{self.database}/postgres"
         connection = wait_until(lambda: psycopg2.connect(address), "PostgreSQL")
         connection.autocommit = True
         for statement in (f"CREATE DATABASE {settings['POSTGRES_DB']}", (DOCKER / "init.sql").read_text()):

@@ -3,6 +3,11 @@
 import json
 import os
 import re
+import threading
+import urllib.error
+import urllib.request
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,6 +18,9 @@ import yaml
 from distributed import Client
 
 import eigenleak
+from eigenleak.execution import open_executor
+from eigenleak.tracking.store import open_store
+from eigenleak.training.hardware import Hardware
 
 NETS = """
 from torch import nn
@@ -53,6 +61,76 @@ def test_a_search_through_the_services_equals_the_local_one(team, workspace, sea
     assert len(optuna.load_study(study_name=remote.study, storage=study).trials) == 8
 
 
+def test_the_workers_use_every_core_between_them_whatever_the_nanny_sets(team):
+    with Client(team.scheduler) as client:
+        assert set(client.run(os.getenv, "OMP_NUM_THREADS").values()) == {"1"}
+        for_sixteen = "import eigenleak.execution.cluster as c; c.real, c.cpu_count = c.cpu_count, lambda **_: 16"
+        client.run(exec, for_sixteen, {})
+        try:
+            with open_executor(None, Hardware.cpu(), scheduler=team.scheduler) as executor:
+                task = executor.train(lambda _order, _pools, hardware, _progress: hardware.devices, None, print)
+                assert task.result() == ("cpu",) * 8
+        finally:
+            client.run(exec, "import eigenleak.execution.cluster as c; c.cpu_count = c.real", {})
+
+
+@pytest.fixture
+def cutting_proxy(team):
+    """In front of the server. It cuts short its reply to the second and the fourth request of each kind."""
+    seen, cut = Counter(), set()
+
+    class Handler(BaseHTTPRequestHandler):
+        def relay(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            headers = {"Content-Type": self.headers.get("Content-Type", "application/octet-stream")}
+            request = urllib.request.Request(team.tracking_uri + self.path, body or None, headers, method=self.command)
+            try:
+                reply = urllib.request.urlopen(request)
+            except urllib.error.HTTPError as error:
+                reply = error
+            content, kind = reply.read(), (self.command, re.split(r"\?|(?<=/artifacts)/", self.path)[0].split("/")[-1])
+            self.send_response(reply.status)
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            seen[kind] += 1
+            if seen[kind] in (2, 4):
+                cut.add(kind[1])
+                content = content[: len(content) // 2]
+            self.wfile.write(content)
+
+        do_GET = do_POST = do_PUT = relay
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{proxy.server_port}", cut
+        proxy.shutdown()
+
+
+def test_a_cut_reply_is_asked_for_again_and_doubles_no_run(team, cutting_proxy, workspace, sweep_file, figures):
+    (uri, cut), file = cutting_proxy, sweep_file(name="cut")
+    eigenleak.run_sweep(file)
+    assert eigenleak.run_sweep(file, tracking_uri=uri).trained == 4
+    assert cut >= {"create", "log-batch", "update", "search", "artifacts"}
+    pd.testing.assert_frame_equal(figures("cut", uri), figures("cut"), check_exact=True)
+    with open_store(team.tracking_uri) as store:
+        assert [run.status for run in store.runs(store.experiment("cut"))] == ["FINISHED"] * 4
+
+
+def test_the_server_answers_through_a_tunnel_on_any_port_and_to_no_other_name(team):
+    def status(host):
+        address = f"{team.tracking_uri}/api/2.0/mlflow/experiments/get?experiment_id=0"
+        try:
+            return urllib.request.urlopen(urllib.request.Request(address, headers={"Host": host})).status
+        except urllib.error.HTTPError as error:
+            return error.status
+
+    assert status("localhost:15000") == 200
+    assert status("elsewhere.example") == 403
+
+
 def test_optuna_is_kept_out_of_mlflows_database_and_no_password_is_shown(team, workspace, search_file, cli):
     for uri, message in ((f"{team.database}/mlflow", "tables clash"), (f"{team.database}/absent", "does not exist")):
         done = cli("search", search_file(), "--study-uri", uri)
@@ -65,4 +143,5 @@ def test_compose_publishes_only_on_loopback_and_has_no_default_password(root):
     services = yaml.safe_load(text)["services"].values()
     assert {port.split(":")[0] for service in services for port in service.get("ports", [])} == {"127.0.0.1"}
     assert set(re.findall(r"PASSWORD: (\S+)", text)) == {"${POSTGRES_PASSWORD:?choose"}
+    assert "/health" in str(yaml.safe_load(text)["services"]["mlflow"]["healthcheck"])
     assert re.findall(r"^USER (.*)", (root / "docker/Dockerfile").read_text(), re.MULTILINE) == ["eigenleak"]

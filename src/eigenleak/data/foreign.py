@@ -52,4 +52,4 @@ def refuse_foreign(start: bytes, suffix: str) -> None:
             raise InputError(f"it is {kind}. Give it a name that ends in {ending}.")
     # In UTF-16 and UTF-32, zero bytes are common, but never come seven in a row.
     if bytes(7) in start or (b"\0" in start and start.count(0) < len(start) // 8 and start[:1] not in b"\xfe\xff"):
-        raise InputError(f"it is not text, nor another format that eigenleak reads. {_SAVE_AS}")
+        raise InputError(f"it has zero bytes: it is damaged, or not text, nor another format that is read. {_SAVE_AS}")
