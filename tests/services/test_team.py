@@ -19,6 +19,7 @@ from distributed import Client
 
 import eigenleak
 from eigenleak.execution import open_executor
+from eigenleak.tracking.server import with_driver
 from eigenleak.tracking.store import open_store
 from eigenleak.training.hardware import Hardware
 
@@ -58,7 +59,7 @@ def test_a_search_through_the_services_equals_the_local_one(team, workspace, sea
     local = eigenleak.run_search(file)
     remote = eigenleak.run_search(file, scheduler=team.scheduler, tracking_uri=team.tracking_uri, study_uri=study)
     pd.testing.assert_frame_equal(*(each.trials.drop(columns="run_id") for each in (local, remote)), check_exact=True)
-    assert len(optuna.load_study(study_name=remote.study, storage=study).trials) == 8
+    assert len(optuna.load_study(study_name=remote.study, storage=with_driver(study)).trials) == 8
 
 
 def test_the_workers_use_every_core_between_them_whatever_the_nanny_sets(team):
