@@ -88,8 +88,9 @@ def test_an_estimators_file_is_refused_by_name_until_it_is_filled_in(tables, cli
     [
         ([nn.Linear(3, 8), nn.ReLU(), nn.Linear(8, 8), nn.ReLU(), nn.Linear(8, 2)], ["model: mlp-2x8"]),
         ([nn.Linear(3, 8), nn.ReLU(), nn.Linear(8, 4), nn.ReLU(), nn.Linear(4, 2)], ["model: mlp-8-4"]),
+        ([nn.Linear(3, 8), nn.BatchNorm1d(8), nn.ReLU(), nn.Linear(8, 2)], ["model: mlp-1x8", "batch_norm: true"]),
     ],
-    ids=["equal widths", "tapered"],
+    ids=["equal widths", "tapered", "batch norm"],
 )
 def test_an_mlps_shape_is_read_and_its_recipe_is_asked_for(tables, layers, lines):
     tables(NAMES)

@@ -24,7 +24,7 @@ def open_target(held: HeldCohort, cohort: Cohort) -> None:
 
 def _write_network(folder: Path, cohort: Cohort, measured: Measured, is_target: bool) -> dict[str, str]:
     """The files of a model with weights. Gives the reason for anything that is missing."""
-    from eigenleak.reports.spectrum_plot import spectrum_figure
+    from eigenleak.reports.spectrum_plot import spectrum_plot
     from eigenleak.spectra.metrics import METRICS
 
     assert measured.spectra
@@ -35,7 +35,7 @@ def _write_network(folder: Path, cohort: Cohort, measured: Measured, is_target: 
     if measured.state:
         artefacts.write_weights(folder, measured.state)
     if is_target:
-        spectrum_figure(analysed).savefig(folder / "spectrum.png")
+        spectrum_plot(analysed).savefig(folder / "spectrum.png")
     if is_target and isinstance(learner := cohort.learner, Restorable):
         missing |= artefacts.write_model(folder, learner.restore(measured.state), learner.input_shape)
     return missing

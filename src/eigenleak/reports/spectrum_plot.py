@@ -10,7 +10,7 @@ from eigenleak.spectra.power_law import THRESHOLD
 _LEGEND = 20
 
 
-def spectrum_figure(layers: list[Layer]) -> Figure:
+def spectrum_plot(layers: list[Layer]) -> Figure:
     """The share of each layer's eigenvalues at or above x. A power law is a straight line."""
     plot = Figure(figsize=(8.4, 4.4))
     plot.subplots_adjust(left=0.1, right=0.62, bottom=0.12, top=0.96)

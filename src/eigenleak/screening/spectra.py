@@ -33,7 +33,7 @@ def measure_spectra(model: str | PathLike[str], *, plot: str | PathLike[str] | N
     checkpoint = read_checkpoint(Path(model))
     spectra = checkpoint.spectra()
     if plot:
-        from eigenleak.reports.spectrum_plot import spectrum_figure
+        from eigenleak.reports.spectrum_plot import spectrum_plot
 
-        write_file(Path(plot), png_bytes(spectrum_figure(spectra.analysed)), ".png")
+        write_file(Path(plot), png_bytes(spectrum_plot(spectra.analysed)), ".png")
     return spectra.to_json() | {"flags": checkpoint.flags}
