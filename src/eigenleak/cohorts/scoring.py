@@ -10,7 +10,7 @@ from eigenleak.leakage.attacks import all_attacks
 from eigenleak.leakage.roc import FPRS
 from eigenleak.leakage.scoring import METHOD_VERSION, MIN_SHADOWS, Leakage, score_cohort, score_with_outsider, tpr_name
 from eigenleak.leakage.signals import Signals
-from eigenleak.reports.roc_plot import roc_figure
+from eigenleak.reports.roc_plot import roc_plot
 from eigenleak.tracking import artefacts
 from eigenleak.tracking.cohort import Entry, HeldCohort, StoredCohort
 from eigenleak.tracking.run import StoredRun
@@ -49,7 +49,7 @@ def _store_leakage(run: StoredRun, leakage: Leakage, plot: bool) -> dict[str, ob
         content = {"method_version": METHOD_VERSION, "unresolved": unresolved}
         artefacts.write_json(folder / "leakage.json", content | vars(leakage))
         if plot:
-            roc_figure(leakage.roc, non_members).savefig(folder / "roc.png")
+            roc_plot(leakage.roc, non_members).savefig(folder / "roc.png")
     tags: dict[str, object] = {
         "records_without_in_shadow": leakage.records_without_in_shadow,
         "records_without_out_shadow": leakage.records_without_out_shadow,
