@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Every test process would otherwise compile the sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: quickstart test test-release lint results schemas
 
 # The environment is up to date only once the install has succeeded.

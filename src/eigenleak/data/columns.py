@@ -51,7 +51,7 @@ def _plain_numbers(column: pd.Series, blanks: set[str]) -> _PlainNumbers | None:
     if len(numbers) != known.sum() or not _PLAIN_LINES[mark or "."].fullmatch(lines):
         return None
     values = np.full(len(cells), np.nan)
-    values[known] = np.array(numbers, float)
+    values[known] = list(map(float, numbers))
     marks = {
         each
         for each, notation in _NOTATIONS.items()

@@ -33,8 +33,13 @@ class Layout:
     """Whether `"` encloses cells."""
 
 
+def plain_name(name: str) -> str:
+    """Without what doesn't tell two columns apart: letter case, and the kind and number of spaces."""
+    return " ".join(name.casefold().split())
+
+
 def same_name(a: str, b: str) -> bool:
-    return a.casefold().split() == b.casefold().split()
+    return plain_name(a) == plain_name(b)
 
 
 def is_position(column: str) -> bool:
@@ -58,8 +63,17 @@ def find_column(names: list[str], wanted: str, setting: str) -> int:
     )
 
 
+def find_columns(names: list[str], wanted: Iterable[str], setting: str) -> list[int]:
+    """`find_column` for each, without a search of all the names where one alone fits."""
+    counts = Counter(map(plain_name, names))
+    unique = {plain_name(name): at for at, name in enumerate(names) if counts[plain_name(name)] == 1}
+    return [
+        unique[plain] if (plain := plain_name(name)) in unique else find_column(names, name, setting) for name in wanted
+    ]
+
+
 def _filled(row: list[str]) -> int:
-    return sum(bool(cell) for cell in row)
+    return len(row) - row.count("")
 
 
 def split_lines(lines: Iterable[str], separator: str, quoted: bool, skip_spaces: bool = True) -> Iterator[list[str]]:
@@ -69,10 +83,10 @@ def split_lines(lines: Iterable[str], separator: str, quoted: bool, skip_spaces:
 
 
 def _rows(lines: list[str], separator: str, quoted: bool) -> Rows:
-    rows = ([cell.strip() for cell in row] for row in split_lines(lines, separator, quoted))
+    rows = (list(map(str.strip, row)) for row in split_lines(lines, separator, quoted))
     # np.savetxt starts its header with "# ".
     rows = (row[1:] if separator == SPACE and row[:1] == ["#"] else row for row in rows)
-    return [(at, row) for at, row in enumerate(rows) if _filled(row)]
+    return [(at, row) for at, row in enumerate(rows) if any(row)]
 
 
 def _agreeing(rows: Rows) -> int:

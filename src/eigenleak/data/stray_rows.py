@@ -59,8 +59,8 @@ def check_stray_rows(table: pd.DataFrame, label: int, unterminated: bool) -> Non
     for row in (0, *range(len(table) - _FOOT_ROWS, len(table))):
         if _names_a_total(table, row, label) or (row == len(table) - 1 and _ends_in_sums(table)):
             raise InputError(f"data row {row + 1} holds totals, so its label is missing. Remove that row.")
-        only_label = table.iloc[row].count() == 1 and labels[row] != ""
-        if only_label and (labels == labels[row]).sum() == 1:
+        only_words = table.iloc[row].count() == 1 and labels[row] and as_numbers(labels[[row]]).isna().all()
+        if only_words and (labels == labels[row]).sum() == 1:
             raise InputError(f"data row {row + 1} is a note and no record, so its label is missing. Remove that row.")
     if _is_cut_short(labels, unterminated):
         raise InputError(

@@ -16,7 +16,7 @@ import pandas as pd
 from eigenleak.data.columns import dated, type_columns
 from eigenleak.data.formats import Table, read_cells
 from eigenleak.data.labels import encode_labels
-from eigenleak.data.layout import find_column
+from eigenleak.data.layout import find_column, find_columns, plain_name
 from eigenleak.data.options import TableOptions
 from eigenleak.data.records import Records, check_size, name_subgroups, number_people
 from eigenleak.data.stray_rows import check_stray_rows
@@ -86,12 +86,12 @@ def _untyped(source: Table, options: TableOptions) -> Columns:
             if at == label:
                 raise InputError(f"`{setting}` and `label` are the same column.")
         roles = {label, group, weight}
-        dropped = ({find_column(names, column, "drop") for column in options.drop} | _leftovers(table)) - roles
+        dropped = (set(find_columns(names, options.drop, "drop")) | _leftovers(table)) - roles
         if not (kept := [at for at in range(len(names)) if at not in dropped and at not in roles]):
             raise InputError("it has no feature column beside the label.")
         check_size("it", len(table), len(kept))
-        categorical = {find_column(names, column, "categorical") for column in options.categorical}
-        subgroups = list(dict.fromkeys(find_column(names, column, "subgroups") for column in options.subgroups))
+        categorical = set(find_columns(names, options.categorical, "categorical"))
+        subgroups = list(dict.fromkeys(find_columns(names, options.subgroups, "subgroups")))
     return Columns(
         features=table.iloc[:, kept],
         label=table.iloc[:, label],
@@ -143,13 +143,13 @@ def in_order(features: pd.DataFrame, names: list[str], shown: str) -> pd.DataFra
     """A test table's columns in the order of the training table's `names`."""
     own, wanted = [str(name) for name in features.columns], [str(name) for name in names]
     if len(own) != len(wanted):
-        plain = {name: " ".join(name.casefold().split()) for name in (*own, *wanted)}
+        plain = {name: plain_name(name) for name in (*own, *wanted)}
         here, there = Counter(plain[name] for name in own), Counter(plain[name] for name in wanted)
         odd = min(name for name in plain if here[plain[name]] != there[plain[name]])
         raise InputError(
             f"{shown} has {len(own)} features, but the training data has {len(wanted)}. Only one has {odd!r}."
         )
-    order = range(len(own)) if own == wanted else [find_column(own, name, shown) for name in wanted]
+    order = range(len(own)) if own == wanted else find_columns(own, wanted, shown)
     return features.iloc[:, order].set_axis(names, axis=1)
 
 
