@@ -46,7 +46,7 @@ def _staged_audit():
     return submit(15, rows=400, shadows="auto", policy={"limit": 0.06})
 
 
-def _estimator_audit():
+def estimator_audit():
     random = np.random.default_rng(0)
     x = pd.DataFrame(random.normal(size=(600, 6)).round(3)).add_prefix("x")
     y = (x["x0"] + random.normal(size=600) > 0).astype(int)
@@ -63,7 +63,7 @@ def _estimator_audit():
 _JOBS = {
     "sweep": ("sweep", _sweep, None),
     "staged-audit": ("audit", _staged_audit, "audit.json"),
-    "estimator-audit": ("audit", _estimator_audit, "audit.json"),
+    "estimator-audit": ("audit", estimator_audit, "audit.json"),
 }
 
 
