@@ -39,7 +39,7 @@ def vacate() -> bool:
     _site.clear()
     os.chdir(Path.cwd().anchor)  # Windows can't remove a folder that a process is in
     packages = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    installed = (*packages, str(Path(__file__).parents[1]))
+    installed = tuple(f"{folder}{os.sep}" for folder in (*packages, Path(__file__).parents[1]))
     files = [getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())]
     return all(file.startswith(installed) for file in files if isinstance(file, str) and os.sep in file)
 

@@ -1,6 +1,7 @@
 """Ask Optuna's sampler for configurations that are new."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -56,8 +57,10 @@ def candidates(domain: Domain, number: int, scores: Mapping[Trial, Score], pendi
             for point in filter(domain.__contains__, pending):
                 study.enqueue_trial(_encoded(domain, point))
                 study.ask(space)
+        # Limiting the threads takes milliseconds, which thousands of random draws need not pay.
+        threads = one_thread if isinstance(sampler, optuna.samplers.GPSampler) else nullcontext
         for _ in range(count):
-            with contained(), one_thread():
+            with contained(), threads():
                 params = study.ask(space).params
             yield _decoded(domain, params)
 
