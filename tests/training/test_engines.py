@@ -121,14 +121,24 @@ def test_a_member_is_the_same_alone_in_company_and_in_chunks(engine, precision):
     together = [each.outputs.values for each in train(learner, examples, members)]
     assert not any(np.allclose(a, b, atol=0.5) for a, b in pairwise(together))
     # A library may pick another product for another stack size, which changes the rounding.
-    rounding = 0 if engine is KernelLearner else 0.1 if precision == "bf16" else 1e-4
+    rounding = 0 if engine is not StackLearner else 0.1 if precision == "bf16" else 1e-4
     (alone,) = train(learner, examples, members[3:4], ONE_CORE)
     np.testing.assert_allclose(alone.outputs.values, together[3], atol=rounding, rtol=0)
 
     small = replace(ONE_CORE, memory=2 * learner.cost(100, 150, 5, ONE_CORE).memory)
-    assert learner.cost(100, 150, 5, small).chunk == 2
+    assert learner.cost(100, 150, 5, small).chunk == (17 if engine is VmapLearner else 2)
     in_chunks = train(learner, examples, members, small)
     np.testing.assert_allclose(in_chunks[3].outputs.values, together[3], atol=rounding, rtol=0)
+
+
+def test_a_seated_member_repeats_to_the_last_bit_in_any_company():
+    learner = VmapLearner(replace(RECIPE, batch_norm=True, optimizer="adam", epochs=1))
+    examples, members = problem(RECIPE, members=4, rows=100)
+    members = [replace(member, index=index) for member, index in zip(members, [0, 1, 5, 18], strict=True)]
+    together, pair = train(learner, examples, members), train(learner, examples, members[:1:-1])
+    np.testing.assert_array_equal(pair[0].outputs.values, together[3].outputs.values)
+    np.testing.assert_array_equal(pair[1].outputs.values, together[2].outputs.values)
+    assert not np.allclose(together[1].outputs.values, together[3].outputs.values, atol=0.1)
 
 
 def test_members_of_a_stack_stop_early_each_at_its_own_epoch(engine):

@@ -69,7 +69,7 @@ def _versions() -> dict[str, str]:
 
 
 def member_of(cohort: Cohort, index: int) -> Member:
-    return Member(member_seed(cohort.draw.seed, index), cohort.design.rows(index))
+    return Member(member_seed(cohort.draw.seed, index), cohort.design.rows(index), index)
 
 
 def _weight_metrics(learner: Learner, state: Mapping[str, Any]) -> tuple["Spectra | None", dict[str, float]]:

@@ -116,7 +116,7 @@ def _records_a_second(learner: "NetworkLearner", work: Work, hardware: Hardware)
     rows = min(
         work.members, 8 * recipe.batch_size * max(1, int(flops / recipe.flops_per_record / recipe.batch_size / 8))
     )
-    members = [Member(seed, random.integers(_PROBE_ROWS, size=rows)) for seed in range(count)]
+    members = [Member(seed, random.integers(_PROBE_ROWS, size=rows), seed) for seed in range(count)]
     times: list[float] = []
     shares: list[float] = []
 

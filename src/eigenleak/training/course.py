@@ -21,6 +21,7 @@ class Course:
         if examples.weights is not None:
             raise InputError("A recipe cannot weigh single records. Give `class_weight`, or your own training code.")
         self.seed, self._rule = member.seed, recipe.early_stopping
+        self.place = member.seed if member.index is None else member.index
         self._watched, self._watched_rows = examples, np.empty(0, int)
         if self._rule and self._rule.watch == "test":
             self._watched_rows = np.setdiff1d(np.arange(len(examples.labels)), member.rows)

@@ -37,7 +37,8 @@ def local_gpus() -> Hardware | None:
     torch.cuda.empty_cache()
     free = min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus)
     native = all(torch.cuda.get_device_capability(gpu) >= (8, 0) for gpu in gpus)
-    return Hardware(tuple(f"cuda:{gpu}" for gpu in gpus), "bf16" if native else "float32", int(_USABLE_SHARE * free))
+    names = tuple(f"cuda:{gpu}" for gpu in gpus)
+    return Hardware(names, "bf16" if native else "float32", int(_USABLE_SHARE * free), describe(names[0]))
 
 
 def describe(device: str) -> str:

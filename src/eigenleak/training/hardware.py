@@ -22,6 +22,8 @@ class Hardware:
     """What `precision: auto` means here: bf16 only where it is native, since emulation is a hundred times slower."""
     memory: int = _ASSUMED_MEMORY // 3
     """The bytes that training may take: on each GPU, or on all of the cores together."""
+    name: str = "CPU core"
+    """Of one device, for people."""
 
     @property
     def gpu(self) -> bool:

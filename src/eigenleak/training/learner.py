@@ -21,6 +21,8 @@ class Member:
     seed: int
     rows: np.ndarray
     """The records that it trains on, as positions in the pool."""
+    index: int | None = None
+    """Its number in the cohort, by which an engine may seat it in a stack. It can change only the rounding."""
 
 
 @dataclass(frozen=True)

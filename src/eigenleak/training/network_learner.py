@@ -90,10 +90,8 @@ class NetworkLearner(ABC):
         return self.recipe.network.pretrained if self.recipe.network else None
 
     def describe(self, hardware: Hardware) -> str:
-        """The devices, the precision and the engine, for people."""
-        kind = "GPU" if hardware.gpu else "CPU core"
-        count = len(hardware.devices)
-        return f"{count} {kind}{'s' if count > 1 else ''} a worker, {self.recipe.precision}, {self.engine} engine"
+        """The devices of a worker, the precision and the engine, for people."""
+        return f"{len(hardware.devices)} x {hardware.name}, in {self.recipe.precision}, by the {self.engine} engine"
 
     @abstractmethod
     def cost(self, rows: int, pool: int, members: int, hardware: Hardware) -> Cost:

@@ -79,6 +79,13 @@ class StackLearner(NetworkLearner):
         cached = even_size(share, max(1, _CACHE_PER_CORE // (8 * self.recipe.parameters)))
         return Chunking(cached, min(room, cached * devices))
 
+    def groups(self, courses: list[Course], size: int, hardware: Hardware) -> list[list[Course]]:
+        """The members of each stack: at most `size`, with equally many rows."""
+        by_rows = defaultdict(list)
+        for course in courses:
+            by_rows[course.rows].append(course)
+        return [alike[start : start + size] for alike in by_rows.values() for start in range(0, len(alike), size)]
+
     def stack_maker(self, examples: Examples, hardware: Hardware) -> StackMaker:
         """The data is copied to each GPU once, here."""
         bf16 = self.recipe.precision == "bf16"
@@ -115,7 +122,10 @@ class StackLearner(NetworkLearner):
         recipe, device = self.recipe, hardware.devices[0]
         window = WINDOW * recipe.batch_size
         span = window * self.windows_a_step(hardware)
-        slices, groups = Slices(max(course.rows for course in courses), span), _groups(courses, stack_size)
+        slices, groups = (
+            Slices(max(course.rows for course in courses), span),
+            self.groups(courses, stack_size, hardware),
+        )
 
         def results(stack: Stack) -> dict[Course, Trained]:
             found = {}
@@ -156,14 +166,6 @@ class KernelLearner(StackLearner):
         kernel = load_kernel(self.recipe.precision)
         assert kernel
         return lambda courses, _: KernelStack(kernel, self.recipe, courses[0], examples.features, examples.labels)
-
-
-def _groups(courses: list[Course], size: int) -> list[list[Course]]:
-    """Groups of at most `size` that have equally many rows."""
-    by_rows = defaultdict(list)
-    for course in courses:
-        by_rows[course.rows].append(course)
-    return [alike[start : start + size] for alike in by_rows.values() for start in range(0, len(alike), size)]
 
 
 def even_size(total: int, most: int) -> int:

@@ -1,167 +1,57 @@
-"""Stack any module with `torch.func`: one call of its forward pass serves many members."""
+"""The learner that stacks any module, and the trial that decides whether it may."""
 
 import logging
 import math
 import warnings
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
+from torch import Tensor
 
 from eigenleak.training.course import Course
 from eigenleak.training.devices import one_thread
 from eigenleak.training.hardware import Hardware
 from eigenleak.training.learner import Examples, Member
-from eigenleak.training.network import State, module_logits, new_module, raw_outputs, seeded
-from eigenleak.training.network_learner import COMMON_SETTINGS, reporting_failures
-from eigenleak.training.objective import StackedObjective
-from eigenleak.training.optimisers import optimiser_for
+from eigenleak.training.module_stack import LoneModule, ModuleStack, autocast
+from eigenleak.training.network import State, new_module, raw_outputs, seeded
+from eigenleak.training.network_learner import COMMON_SETTINGS
 from eigenleak.training.recipe import Recipe
 from eigenleak.training.stacked import Chunking, StackLearner, StackMaker, even_size
+from eigenleak.training.stacks_module import Stack
 
 logger = logging.getLogger(__name__)
 
 _CPU = torch.device("cpu")
 _CPU_STEP_FLOPS = 4e8  # of a stack's step on a core: enough to hide Python's share of it
-_FEWEST_STACKED, _MOST_ON_A_CORE, _MOST_ON_A_GPU = 4, 33, 128
+_FEWEST_STACKED, _MOST_ON_A_CORE, _MOST_ON_A_GPU = 4, 17, 128
+_CPU_STACK_PARAMETERS = 8_000_000
 _TRIAL_ROWS = 4
 
 
-class _Drawn(torch.autograd.Function):
-    """Calls `draw` outside vmap, which refuses random numbers, and gives each member its row of the result."""
+class _Seated:
+    """A stack of a fixed size, in which each member always has the same seat. Copies of one fill the empty seats.
 
-    @staticmethod
-    def forward(member: Tensor, draw: Callable[[], Tensor]) -> Tensor:
-        return draw()[member]
+    On a CPU the rounding of a product depends on where in memory it lies, and Adam magnifies that. Seated, a member
+    repeats to the last bit whoever trains beside it, as when a sweep is resumed.
+    """
 
-    @staticmethod
-    def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
-        """No gradient passes through it."""
-
-    @staticmethod
-    def vmap(info: Any, in_dims: Any, member: Tensor, draw: Callable[[], Tensor]) -> tuple[Tensor, int]:
-        return draw(), 0
-
-
-class _OwnDropout(TorchFunctionMode):
-    """Under vmap, has each member's dropout draw from its own generator, just as it would if trained alone."""
-
-    def __init__(self, generators: list[torch.Generator], member: Tensor):
-        super().__init__()
-        self._generators, self._member = generators, member
-
-    def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
-        return (self._dropout if func is nn.functional.dropout else func)(*args, **kwargs or {})
-
-    def _dropout(self, input: Tensor, p: float, training: bool, inplace: bool) -> Tensor:
-        if not training or not p:
-            return input
-
-        def draw() -> Tensor:
-            masks = torch.empty((len(self._generators), *shape), dtype=dtype, device=device)
-            for mask, generator in zip(masks, self._generators, strict=True):
-                mask.bernoulli_(1 - p, generator=generator)
-            return masks.div_(1 - p)
-
-        shape, dtype, device = input.shape, input.dtype, input.device
-        own = _Drawn.apply(self._member, draw)
-        return input.mul_(own) if inplace else input * own
-
-
-class LoneModule:
-    """A stack of one, with no vmap, for a model whose own step fills a core. Autograd and `torch.optim` train it."""
-
-    def __init__(self, recipe: Recipe, courses: list[Course], features: Tensor, labels: Tensor):
-        self.courses = courses
-        self._recipe, self._features, self._labels = recipe, features, labels
-        device, modules, self._generators = features.device, [], []
-        for course in courses:
-            with seeded(course.seed, device):
-                modules.append(new_module(recipe, course.seed).to(device))
-                drawn_so_far = torch.cuda.get_rng_state(device) if features.is_cuda else torch.get_rng_state()
-            self._generators.append(torch.Generator(device).set_state(drawn_so_far))
-        self._module, self._members = modules[0], torch.arange(len(courses), device=device)
-        self.weights = self._weights_of(modules)
-        self._optimiser = optimiser_for(recipe, self.weights.values(), fused=True)
-        self._objective = StackedObjective([course.objective for course in courses], device, torch.float32)
-
-    def _weights_of(self, modules: list[nn.Module]) -> State:
-        (module,) = modules
-        return dict(module.named_parameters())
-
-    def forward(self, records: Tensor) -> Tensor:
-        """[members, records, inputs] -> [members, records, outputs]"""
-        with _autocast(self._recipe, records.device), _OwnDropout(self._generators, self._members[0]):
-            return raw_outputs(self._module, records[0], self._recipe.input_shape).unsqueeze(0)
+    def __init__(self, make_stack: Callable[[list[Course]], Stack], courses: list[Course], size: int):
+        self.courses, self._seats = courses, [course.place % size for course in courses]
+        self._sitters = np.zeros(size, int)
+        self._sitters[self._seats] = range(len(courses))
+        self._stack = make_stack([courses[at] for at in self._sitters])
 
     def train(self, orders: np.ndarray, rate: float) -> np.ndarray:
-        self._optimiser.param_groups[0]["lr"] = rate
-        self._module.train()
-        total = torch.zeros(len(self.courses), dtype=torch.float64, device=self._features.device)
-        with reporting_failures():
-            for rows in torch.from_numpy(orders).to(total.device).split(self._recipe.batch_size, dim=1):
-                raw = self.forward(nn.functional.embedding(rows, self._features))
-                loss, error = self._objective.loss_and_error(raw.detach(), self._labels[rows])
-                self._optimiser.zero_grad()
-                raw.backward(error)
-                self._optimiser.step()
-                total += loss
-        return total.cpu().numpy()
+        return self._stack.train(orders[self._sitters], rate)[self._seats]
 
     def state(self, index: int) -> State:
-        return {name: tensor.clone() for name, tensor in self._module.state_dict().items()}
+        return self._stack.state(self._seats[index])
 
     def values(self, state: State, features: np.ndarray) -> np.ndarray:
-        self._module.load_state_dict(state)
-        return module_logits(self._module, features, self._recipe.input_shape, self._recipe.is_regression)
-
-
-class ModuleStack(LoneModule):
-    """Copies of one module, with their parameters and buffers stacked. The first copy lends its code."""
-
-    def _weights_of(self, modules: list[nn.Module]) -> State:
-        weights, buffers = torch.func.stack_module_state(modules)
-        self._tensors = {place: (weights | buffers)[name] for place, name in _places(self._module).items()}
-        return weights
-
-    def forward(self, records: Tensor) -> Tensor:
-        def one_member(tensors: State, own_records: Tensor, member: Tensor) -> Tensor:
-            def module(inputs: Tensor) -> Tensor:
-                with _OwnDropout(self._generators, member):
-                    return torch.func.functional_call(self._module, tensors, inputs, tie_weights=False)
-
-            return raw_outputs(module, own_records, self._recipe.input_shape)
-
-        with _autocast(self._recipe, records.device):
-            return torch.vmap(one_member)(self._tensors, records, self._members)
-
-    @torch.no_grad()
-    def state(self, index: int) -> State:
-        # Through the module, which knows the names of tied weights, and which buffers are not saved.
-        for name, tensor in (*self._module.named_parameters(), *self._module.named_buffers()):
-            tensor.copy_(self._tensors[name][index])
-        return super().state(index)
-
-
-def _places(module: nn.Module) -> dict[str, str]:
-    """Each place where a layer holds a tensor, with that tensor's first name. Tied weights have several places.
-
-    Left to tie them itself, `functional_call` fails to restore a layer that has two names.
-    """
-    names = {id(tensor): name for name, tensor in (*module.named_parameters(), *module.named_buffers())}
-    return {
-        place: names[id(tensor)]
-        for prefix, layer in module.named_modules()
-        for place, tensor in (*layer.named_parameters(prefix, False, False), *layer.named_buffers(prefix, False, False))
-    }
-
-
-def _autocast(recipe: Recipe, device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=recipe.precision == "bf16")
+        return self._stack.values(state, features)
 
 
 class VmapLearner(StackLearner):
@@ -181,13 +71,27 @@ class VmapLearner(StackLearner):
     def _most_stacked(self, hardware: Hardware) -> int:
         """A model whose own step keeps a device busy gains nothing from company."""
         most = min(self._steps_in(_CPU_STEP_FLOPS, hardware), _MOST_ON_A_GPU if hardware.gpu else _MOST_ON_A_CORE)
+        if not hardware.gpu:
+            most = min(most, _CPU_STACK_PARAMETERS // self.recipe.parameters)
         return most if most >= _FEWEST_STACKED else 1
 
     def chunking(self, pool: int, members: int, hardware: Hardware) -> Chunking:
-        devices, room = len(hardware.devices), hardware.memory // self.bytes_per_member(pool)
-        most = max(1, min(self._most_stacked(hardware), room if hardware.gpu else room // devices))
-        stack = even_size(max(1, math.ceil(members / devices)), most)
+        devices, most = len(hardware.devices), self._most_stacked(hardware)
+        room = max(1, hardware.memory // self.bytes_per_member(pool))
+        if not hardware.gpu:
+            return Chunking(most, most * min(devices, max(1, room // most)))
+        stack = even_size(max(1, math.ceil(members / devices)), min(most, room))
         return Chunking(stack, stack * devices)
+
+    def groups(self, courses: list[Course], size: int, hardware: Hardware) -> list[list[Course]]:
+        if hardware.gpu:
+            return super().groups(courses, size, hardware)
+        groups, taken = defaultdict(list), Counter[tuple[int, int]]()
+        for course in courses:  # each joins the first group in which its seat is free
+            seat = course.rows, course.place % size
+            groups[course.rows, taken[seat]].append(course)
+            taken[seat] += 1
+        return list(groups.values())
 
     def windows_a_step(self, hardware: Hardware) -> int:
         return 8
@@ -195,8 +99,16 @@ class VmapLearner(StackLearner):
     def stack_maker(self, examples: Examples, hardware: Hardware) -> StackMaker:
         features, labels = torch.from_numpy(examples.features), torch.from_numpy(examples.labels)
         resident = {device: (features.to(device), labels.to(device)) for device in set(hardware.devices)}
-        kind = LoneModule if self._most_stacked(hardware) == 1 else ModuleStack
-        return lambda courses, device: kind(self.recipe, courses, *resident[device])
+        size = self._most_stacked(hardware)
+
+        def make_stack(courses: list[Course], device: str) -> Stack:
+            if size == 1:
+                return LoneModule(self.recipe, courses, *resident[device])
+            if hardware.gpu:
+                return ModuleStack(self.recipe, courses, *resident[device])
+            return _Seated(lambda seated: ModuleStack(self.recipe, seated, *resident[device]), courses, size)
+
+        return make_stack
 
 
 def stacks_correctly(recipe: Recipe) -> bool:
@@ -221,7 +133,7 @@ def stacks_correctly(recipe: Recipe) -> bool:
             warnings.filterwarnings("error", "There is a performance drop")  # an operation that vmap only loops over
             module = new_module(recipe, 1)
             stack = ModuleStack(recipe, courses, features[0], torch.from_numpy(examples.labels))
-            with _autocast(recipe, _CPU):
+            with autocast(recipe, _CPU):
                 alone = raw_outputs(module, features[1].clone(), recipe.input_shape)
             stacked = stack.forward(features)
             stacked.square().sum().backward()
