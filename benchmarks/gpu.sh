@@ -5,5 +5,8 @@ cd "$(dirname "$0")/.."
 export PYTHONPATH=src
 python="${PYTHON:-python3}"
 
+"$python" -c 'import sys
+from eigenleak.training.hardware import Hardware
+sys.exit(None if Hardware.local().gpu else "No GPU that torch can use was found, so nothing was tested or timed.")'
 "$python" -m unittest --verbose tests/training/test_gpu.py
 "$python" -m benchmarks.training --project --rounds 1 "$@"

@@ -9,6 +9,7 @@ from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader, TensorDataset
 
 SGD = {"lr": 0.001, "momentum": 0.9, "weight_decay": 5e-4}
+ADAMW = {"lr": 0.001, "weight_decay": 0.01}
 BATCH = 32
 
 
@@ -40,6 +41,37 @@ def train(model: nn.Module, dataloader: DataLoader, epochs: int, sgd: dict[str, 
 def plain(widths: tuple[int, ...], x: Tensor, y: Tensor) -> Iterator[int]:
     loader = DataLoader(TensorDataset(x.cpu(), y.cpu()), BATCH, shuffle=True)
     return plain_steps(Mlp(widths).to(x.device), loader, 10**6, **SGD)
+
+
+def adamw(model: nn.Module, x: Tensor, y: Tensor) -> Iterator[int]:
+    """The same loop for any model, under AdamW."""
+    loader = DataLoader(TensorDataset(x.cpu(), y.cpu()), BATCH, shuffle=True)
+    optimiser = torch.optim.AdamW(model.to(x.device).parameters(), **ADAMW)
+    while True:
+        for records, labels in loader:
+            optimiser.zero_grad()
+            cross_entropy(model(records.to(x.device)), labels.to(x.device)).backward()
+            optimiser.step()
+            yield 1
+
+
+def with_opacus(model: nn.Module, x: Tensor, y: Tensor) -> Iterator[int]:
+    """DP-SGD as Opacus's own guide sets it up."""
+    from opacus import PrivacyEngine
+
+    model, optimiser, loader = PrivacyEngine().make_private(
+        module=model.to(x.device),
+        optimizer=torch.optim.SGD(model.parameters(), **SGD),
+        data_loader=DataLoader(TensorDataset(x.cpu(), y.cpu()), BATCH),
+        noise_multiplier=1,
+        max_grad_norm=1,
+    )
+    while True:
+        for records, labels in loader:
+            optimiser.zero_grad()
+            cross_entropy(model(records.to(x.device)), labels.to(x.device)).backward()
+            optimiser.step()
+            yield 1
 
 
 def fused(widths: tuple[int, ...], x: Tensor, y: Tensor, autocast: bool) -> Iterator[int]:

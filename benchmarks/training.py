@@ -1,24 +1,31 @@
-"""Time per SGD step of one model, in steady state. Needs only torch, Lightning, NumPy, SciPy and scikit-learn."""
+"""Time per step of one model, in steady state. Needs only torch, Lightning, NumPy, SciPy and scikit-learn."""
 
 import argparse
 import time
 import timeit
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
+from importlib.util import find_spec
+from itertools import pairwise
 
 import numpy as np
-import pytorch_lightning as pl
 import torch
+from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 from benchmarks import peers
 from benchmarks.output import print_header, print_machine, print_row
+from eigenleak.training.cnn import small_cnn
 from eigenleak.training.devices import worker_pool
 from eigenleak.training.engines import learner_for
+from eigenleak.training.groups import Privacy
 from eigenleak.training.hardware import Hardware
 from eigenleak.training.learner import Examples, Member
+from eigenleak.training.network import new_module
+from eigenleak.training.objective import Objective
 from eigenleak.training.plain import PlainModule
-from eigenleak.training.recipe import Recipe
+from eigenleak.training.recipe import Network, Recipe
 from eigenleak.training.trainer import fit
 
 SHAPES = [(180, 2, 128), (180, 3, 512), (180, 2, 1024), (3072, 3, 512), (3072, 2, 2048)]
@@ -82,14 +89,14 @@ def problem(inputs: int, depth: int, width: int, precision: str) -> tuple[Recipe
 
 
 def ours(recipe: Recipe, x: np.ndarray, y: np.ndarray) -> Callable[[Stopwatch], object]:
-    learner, members = learner_for(recipe, HARDWARE), [Member(seed, np.arange(ROWS)) for seed in range(COHORT)]
-    steps = recipe.epochs * ROWS / peers.BATCH
+    learner, members = learner_for(recipe, HARDWARE), [Member(seed, np.arange(len(y)), seed) for seed in range(COHORT)]
+    steps = recipe.epochs * len(y) / peers.BATCH
     return lambda watch: next(learner.train(members, Examples(x, y), HARDWARE, lambda done: watch.tick(done * steps)))
 
 
 def lightning(recipe: Recipe, x: torch.Tensor, y: torch.Tensor) -> Callable[[Stopwatch], object]:
     def run(stopwatch: Stopwatch) -> None:
-        module: pl.LightningModule = PlainModule(recipe, Member(0, np.arange(ROWS)))
+        module = PlainModule(new_module(recipe, 0), recipe, Objective.of(recipe, y.cpu().numpy()))
         module.on_train_batch_end = lambda *_: stopwatch.tick(1)
         fit(module, DataLoader(TensorDataset(x.cpu(), y.cpu()), peers.BATCH, shuffle=True), recipe.epochs, x.device)
 
@@ -128,6 +135,65 @@ def compare(shape: tuple[int, int, int], precision: str, peak: float, seconds: f
     print_row(name, *(f"{1e3 * each:.3g}" for each in times), *ratios, f"{share:.0%}")
 
 
+def dense(*widths: int, dropout: float = 0, batch_norm: bool = False) -> nn.Module:
+    """As a user would write it."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths[:-1]):
+        layers += [nn.Linear(inputs, outputs), *([nn.BatchNorm1d(outputs)] if batch_norm else []), nn.ReLU()]
+        layers += [nn.Dropout(dropout)] if dropout else []
+    return nn.Sequential(*layers, nn.Linear(*widths[-2:]))
+
+
+def users_mlp() -> nn.Module:
+    return dense(180, 64, 64, 10, dropout=0.2, batch_norm=True)
+
+
+def usual_cnn() -> nn.Module:
+    """`cnn-2x32` for 16 x 16 images, in torch's default layout."""
+    return our_cnn().to(memory_format=torch.contiguous_format)
+
+
+def our_cnn() -> nn.Module:
+    return small_cnn((32, 32), (3, 16, 16), 10, dropout=0, batch_norm=False)
+
+
+def everyday(precision: str, seconds: float, rounds: int) -> None:
+    """Recipes other than the paper's, each beside the plain loop that trains the same model."""
+    adamw = Recipe((), optimizer="adamw", learning_rate=0.001, weight_decay=0.01, epochs=10_000, precision=precision)
+    small, large = (180, 128, 128, 10), (180, 512, 512, 512, 10)
+    users = Network(users_mlp, "", (180,), 16_650, 75_000, (64, 64), has_batch_norm=True)
+    cnn = Network(our_cnn, "", (3, 16, 16), 15_274, 4_454_400, (32, 32))
+    works = {
+        "`mlp-2x128`, AdamW and dropout": (
+            replace(adamw, widths=small, dropout=0.2),
+            lambda: dense(*small, dropout=0.2),
+        ),
+        "`mlp-3x512`, AdamW": (replace(adamw, widths=large), lambda: dense(*large)),
+        "A user's 2 x 64 MLP with BatchNorm and dropout, AdamW": (
+            replace(adamw, widths=(180, 10), network=users),
+            users_mlp,
+        ),
+        "`cnn-2x32` on 16 x 16 images, AdamW": (replace(adamw, widths=(768, 10), network=cnn), usual_cnn),
+    }
+    if find_spec("opacus"):
+        private = replace(problem(180, 2, 128, "float32")[0], dp=Privacy(noise_multiplier=1))
+        works["`mlp-2x128`, DP-SGD, beside Opacus's loop"] = private, lambda: dense(*small)
+    print_header("Work", "Engine", "Plain loop", "eigenleak", "Over plain")
+    for name, (recipe, build) in works.items():
+        random, rows = np.random.default_rng(0), 1024 if recipe.network else ROWS
+        features, labels = random.standard_normal((rows, recipe.widths[0]), np.float32), random.integers(10, size=rows)
+        x, y = torch.from_numpy(features).to(DEVICES[0]).view(-1, *recipe.input_shape), torch.from_numpy(labels)
+        peer = peers.with_opacus if recipe.dp else peers.adamw
+        timings = [
+            (per_step(loop(peer(build(), x, y)), seconds), per_step(ours(recipe, features, labels), seconds))
+            for _ in range(rounds)
+        ]
+        plain, own = np.median(timings, axis=0)
+        print_row(
+            name, learner_for(recipe, HARDWARE).engine, f"{1e3 * plain:.3g}", f"{1e3 * own:.3g}", f"{plain / own:.1f}x"
+        )
+
+
 def project(precision: str, seconds: float) -> None:
     print_header("Sweep", "Projected hours of training")
     for name, inputs, rows in (("paper-cifar10", 3072, 50_000), ("paper-volkert", 180, 46_648)):
@@ -140,10 +206,14 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.6, help="for each timing")
     parser.add_argument("--rounds", type=int, default=3, help="timings of each kind; the median is shown")
     parser.add_argument("--project", action="store_true", help="also project both of the paper's sweeps")
+    parser.add_argument("--everyday", action="store_true", help="time only the recipes other than the paper's")
     options, precision = parser.parse_args(), HARDWARE.precision
     print_machine()
+    everyday(precision, options.seconds, options.rounds)
+    if options.everyday:
+        return
     peak = peak_flops(precision)
-    print(f"Matrix-product peak: {peak / 1e9:,.0f} GFLOP/s. Times are milliseconds for one step of one model.")
+    print(f"\nMatrix-product peak: {peak / 1e9:,.0f} GFLOP/s. Times are milliseconds for one step of one model.")
     fused = "Fused SGD, autocast" if precision == "bf16" else "Fused SGD"
     print_header(
         "Work", "Plain loop", "Lightning", fused, "vmap", "eigenleak", "Over plain", "Over best peer", "Of peak"

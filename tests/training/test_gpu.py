@@ -9,6 +9,7 @@ import torch
 from eigenleak.spectra.metrics import measure_layer
 from eigenleak.training.draws import starting_layers
 from eigenleak.training.engines import learner_for
+from eigenleak.training.groups import EarlyStopping, Schedule
 from eigenleak.training.hardware import Hardware
 from eigenleak.training.learner import Examples, Member
 from eigenleak.training.network import weight_matrices
@@ -50,6 +51,18 @@ class OnGpu(unittest.TestCase):
     def test_windowed_updates_in_bf16(self):
         recipe = Recipe((37, 512, 512, 3), learning_rate=0.001, weight_decay=5e-3, epochs=2, precision="bf16")
         self.assertLess(max(self.relative_errors(recipe)), 0.15)
+
+    def test_adamw_with_dropout_weights_and_a_schedule_in_cuda_graphs(self):
+        recipe = Recipe((37, 70, 13, 3), optimizer="adamw", learning_rate=0.001, weight_decay=0.1, epochs=3)
+        recipe = replace(recipe, dropout=0.2, schedule=Schedule(), class_weight="balanced", label_smoothing=0.1)
+        self.assertLess(max(self.relative_errors(recipe)), 1e-2)
+
+    def test_a_batch_norm_stack_with_early_stopping(self):
+        recipe = Recipe((37, 70, 13, 3), epochs=2, batch_norm=True, dropout=0.2, early_stopping=EarlyStopping())
+        self.assertLess(max(self.relative_errors(recipe)), 1e-2)
+
+    def test_the_plain_learner(self):
+        self.assertLess(max(self.relative_errors(Recipe((37, 70, 13, 3), epochs=2, nesterov=True))), 1e-2)
 
     def test_spectra(self):
         weight = torch.randn(300, 120, generator=torch.Generator().manual_seed(0))

@@ -1,5 +1,6 @@
 """Plan cohorts and start the workers for them. Each needs to know something of the other."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -7,6 +8,8 @@ from eigenleak.cohorts.plan import Cohort
 from eigenleak.data.pools import Pools
 from eigenleak.execution import Executor, check_portable, open_executor
 from eigenleak.training.hardware import Hardware
+
+logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -21,4 +24,7 @@ def open_site(
         if scheduler:
             cohorts = plan(executor.hardware)
             check_portable([cohort.learner for cohort in cohorts])
+        networks = [cohort.learner for cohort in cohorts if hasattr(cohort.learner, "describe")]
+        for way in dict.fromkeys(each.describe(executor.hardware if scheduler else local) for each in networks):
+            logger.info("Networks train on %s.", way)
         yield cohorts, executor

@@ -6,7 +6,6 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import torch
@@ -17,6 +16,7 @@ from eigenleak.errors import InputError
 from eigenleak.models.architecture import Architecture
 from eigenleak.models.own_module import given_weights, own_builder, own_fingerprint
 from eigenleak.models.start import read_start
+from eigenleak.training.cnn import small_cnn
 from eigenleak.training.devices import one_thread
 from eigenleak.training.engines import learner_for
 from eigenleak.training.hardware import Hardware
@@ -36,22 +36,6 @@ from eigenleak.training.task import Task
 
 Shape = tuple[int, ...]
 _CPU, _TRIAL_ROWS = torch.device("cpu"), 4
-_MAX_CNN_PARAMETERS = 2_000_000_000
-
-
-def small_cnn(channels: tuple[int, ...], shape: Shape, classes: int, dropout: float, batch_norm: bool) -> nn.Sequential:
-    """Blocks of a 3 x 3 convolution, a ReLU and 2 x 2 max pooling, then one dense layer."""
-    if sum(9 * a * b for a, b in pairwise(channels)) > _MAX_CNN_PARAMETERS:
-        raise ValueError(f"it is past the limit of {_MAX_CNN_PARAMETERS:,} parameters")
-
-    def block(inputs: int, outputs: int) -> list[nn.Module]:
-        norm = [nn.BatchNorm2d(outputs)] if batch_norm else []
-        return [nn.Conv2d(inputs, outputs, 3, padding=1), *norm, nn.ReLU(), nn.MaxPool2d(2, ceil_mode=True)]
-
-    blocks = [part for inputs, outputs in pairwise((shape[0], *channels)) for part in block(inputs, outputs)]
-    area = math.prod(math.ceil(side / 2 ** len(channels)) for side in shape[1:])
-    network = nn.Sequential(*blocks, nn.Flatten(), nn.Dropout(dropout), nn.Linear(channels[-1] * area, classes))
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]  # pooling is far faster so
 
 
 def resnet(name: str, channels: int, classes: int) -> nn.Module:

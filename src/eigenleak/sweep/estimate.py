@@ -110,7 +110,7 @@ def _records_a_second(learner: "NetworkLearner", work: Work, hardware: Hardware)
     recipe, random, devices = learner.recipe, np.random.default_rng(0), len(hardware.devices)
     features = random.random((_PROBE_ROWS, recipe.widths[0]), np.float32)
     examples = Examples(features, random.integers(recipe.classes, size=_PROBE_ROWS))
-    chunk = work.cost(hardware).chunk
+    chunk = min(work.cost(hardware).chunk, work.wanted.shadows + 1)
     count = min(chunk, 8 * devices) if learner.engine == "kernel" else chunk  # only a stack's pace depends on its size
     flops = _PROBE_FLOPS * (1000 if hardware.gpu else 1) * devices / count
     rows = min(

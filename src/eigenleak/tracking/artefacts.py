@@ -53,7 +53,7 @@ def read_weights(run: StoredRun) -> dict[str, "torch.Tensor"]:
 def write_model(folder: Path, network: "torch.nn.Module", input_shape: tuple[int, ...]) -> dict[str, str]:
     """For `mlflow.pytorch.load_model`. Returns why it is missing, if torch can't export it."""
     import torch
-    from mlflow.models import ModelSignature
+    from mlflow.models import Model, ModelSignature
     from mlflow.types import Schema, TensorSpec
 
     example = np.zeros((2, *input_shape), np.float32)  # MLflow stores it
@@ -77,4 +77,8 @@ def write_model(folder: Path, network: "torch.nn.Module", input_shape: tuple[int
         except Exception as error:  # a user's module may branch on its input
             shutil.rmtree(folder / "model", ignore_errors=True)
             return {"model": f"torch.export failed with {type(error).__name__}"}
+        # An exported model cannot change device, and `mlflow.pyfunc` would ask for the GPU wherever there is one.
+        described = Model.load(folder / "model")
+        described.flavors["python_function"]["config"] = {"device": "cpu"}
+        described.save(folder / "model" / "MLmodel")
     return {}
