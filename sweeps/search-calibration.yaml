@@ -11,7 +11,7 @@ crosscheck: false
 search:
   aim: calibration
   trials: 20
-  policy: {attack: robust, fpr: 0.01, limit: 0.05, illustration: true}
+  policy: {fpr: 0.01, limit: 0.05, illustration: true}
   space:
     depth: {low: 1, high: 3}
     width: {low: 16, high: 256, log: true}

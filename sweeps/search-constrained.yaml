@@ -10,7 +10,7 @@ crosscheck: false
 search:
   aim: constrained
   trials: 20
-  policy: {attack: robust, fpr: 0.01, limit: 0.05, illustration: true}
+  policy: {fpr: 0.01, limit: 0.05, illustration: true}
   space:
     depth: {low: 1, high: 3}
     width: {low: 16, high: 256, log: true}

@@ -273,7 +273,7 @@ def test_a_batch_is_ranked_goes_on_past_bad_files_and_keeps_names_as_text(screen
         ({"dataset": "other"}, "several datasets"),
         ({"data_fingerprint": "g"}, "several datasets"),
         ({"members": 400}, "several training sizes"),
-        ({"shadows_used": 8}, "under 16 shadows"),
+        ({"shadows_used": 8}, "under 11 shadows"),
     ],
 )
 def test_a_mixed_or_weak_calibration_only_ranks(runs, change, why):
@@ -336,3 +336,25 @@ def test_losses_are_the_same_from_logits_probabilities_or_one_output_unit(tmp_pa
     np.savez(tmp_path / "o.npz", labels=labels, probabilities=np.c_[z, z])
     with pytest.raises(InputError, match="sum to 1"):
         read_outputs(tmp_path / "o.npz")
+
+
+def recalibrate(runs, **changes):
+    Path("calibration.json").write_text(fit_calibration(runs.assign(**changes), "robust").model_dump_json())
+
+
+def test_16_shadows_clear_nothing_where_few_of_them_leave_a_record_out(screen, runs):
+    recalibrate(runs, non_members=100)
+    assert "under 28 shadows" in screen("tight.pt", "tight")["reason"]
+    # A file that does not say how many lay on each side gives that away through its offsets.
+    stored = json.loads(Path("calibration.json").read_text())
+    del stored["shadows_a_side"]
+    Path("calibration.json").write_text(json.dumps(stored | {"ranks_only": None}))
+    found = screen("tight.pt", "tight")
+    assert found["verdict"] == "cannot-assess"
+    assert "16 shadows read low" in found["reason"]
+
+
+@pytest.mark.parametrize(("worst", "verdict"), [(0.05, "lower-priority"), (0.9, "cannot-assess")])
+def test_a_class_that_like_models_give_away_rules_out_lower_priority(screen, runs, worst, verdict):
+    recalibrate(runs, **{"cohort_worst_class_tpr_at_fpr_0.01_projected": worst})
+    assert screen("tight.pt", "tight")["verdict"] == verdict

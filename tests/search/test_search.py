@@ -1,6 +1,7 @@
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import optuna
 import pandas as pd
 import pytest
@@ -30,7 +31,7 @@ def test_a_search_starts_from_the_grid_and_resumes_as_if_unbroken(workspace, swe
     members = runs[runs["cohort"] == best["cohort"]]
     assert best["accuracy"] == table.query("in_space and tpr_high <= 0.9")["accuracy"].max()
     assert best["accuracy"] == pytest.approx(members["test_accuracy"].mean())
-    assert best["tpr"] == pytest.approx(members["robust_tpr_at_fpr_0.01"].mean())
+    assert best["tpr"] == pytest.approx(members["combined_tpr_at_fpr_0.01"].mean())
 
     study = optuna.load_study(study_name=result.study, storage="sqlite:///optuna.db")
     assert (len(study.trials), study.user_attrs["format_version"]) == (7, 1)
@@ -49,7 +50,7 @@ def test_a_hopeless_target_is_pruned_and_is_measured_once_the_bar_falls(workspac
     done = cli("search", search_file(space=space, policy={"fpr": 0.01, "limit": 1e-5}))
     assert (done.status, done.out.splitlines()[0]) == (0, "study: 1 trials, 1 measured. Membership is by row.")
     assert "nothing is recommended" in done.out
-    assert "may be far higher, and over the limit: there are under 16 shadows" in done.out
+    assert "may be far higher, and over the limit: there are under 14 shadows" in done.out
     assert "No new configuration" in done.err
     assert not pd.read_csv("reports/study-constrained/trials.csv")["recommended"].any()
 
@@ -112,3 +113,21 @@ def test_the_front_is_exactly_the_undominated_trials(pairs):
 def test_searched_label_noise_is_taken_out_of_the_accuracy():
     # Right on 80% of 3 classes, with 30% of labels changed: 0.8 * 0.7 + 0.2 * 0.3 / 2 = 0.59.
     assert true_accuracy(SimpleNamespace(dimensions=["label_noise"]), 0.59, 0.3, 3) == pytest.approx(0.8)
+
+
+def test_a_recipe_that_gives_away_one_class_is_not_recommended(workspace):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(500, 30))).add_prefix("x")
+    table["x0"] += 3 * np.sign(table["x0"])
+    table.assign(y=np.where(np.arange(500) % 25 == 0, 2, table["x0"] > 0)).to_csv("table.csv", index=False)
+    search = {"name": "rare", "dataset": {"source": "table", "path": "table.csv", "label": "y"}, "shadows": 14}
+    search |= {"crosscheck": False, "train": {"model": "mlp-1x32", "epochs": 60, "learning_rate": 0.05}}
+
+    def trials(subgroup_limit):
+        policy = {"fpr": 0.01, "limit": 0.5, "subgroup_limit": subgroup_limit}
+        aim = {"aim": "constrained", "space": {"width": [32]}, "policy": policy}
+        return eigenleak.run_search(search | {"search": aim}, trials=1, workers=1).trials.iloc[0]
+
+    assert trials(1)["recommended"]
+    assert trials(0.5)["worst_class_tpr"] > 0.5
+    assert not trials(0.5)["recommended"]

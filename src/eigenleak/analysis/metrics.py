@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from eigenleak.leakage.attacks import DEFAULT_ATTACK
 from eigenleak.leakage.roc import chance_tpr
 
 PAPER_ATTACK = "lira"
@@ -54,6 +55,12 @@ def attacks_in(runs: pd.DataFrame) -> list[str]:
     names = [str(column) for column in runs.columns]
     attacks = [name.removesuffix(suffix) for name in names if name.endswith(suffix) and not name.startswith("cohort_")]
     return sorted(attacks, key=lambda attack: attack != PAPER_ATTACK)
+
+
+def default_attack(runs: pd.DataFrame) -> str:
+    """`combined`, unless some runs were scored without it. They keep `robust`, until `eigenleak rescore` adds it."""
+    scored = runs.reindex(columns=[f"{DEFAULT_ATTACK}_auc", "robust_auc"]).notna().sum()
+    return DEFAULT_ATTACK if scored.iloc[0] >= max(scored.iloc[1], 1) else "robust"
 
 
 def column(frame: pd.DataFrame, name: str) -> pd.Series:

@@ -11,7 +11,7 @@ from eigenleak.analysis import findings
 from eigenleak.analysis.answer import Answer, answer
 from eigenleak.analysis.caveats import Caveat, caveats, crosscheck_summary, span
 from eigenleak.analysis.groups import Group, left_out, split_groups, tidy
-from eigenleak.analysis.metrics import attacks_in, label
+from eigenleak.analysis.metrics import attacks_in, default_attack, label
 from eigenleak.analysis.study import Tables, compared_scorings, group_plots, study_tables
 from eigenleak.errors import InputError
 from eigenleak.reports import png_bytes, render, replacing_folder, write_csv
@@ -35,7 +35,7 @@ class Section:
     paper_findings: list[str]
 
 
-def write_report(runs: pd.DataFrame, out: Path, *, attack: str = "robust", pool: bool = False) -> list[Path]:
+def write_report(runs: pd.DataFrame, out: Path, *, attack: str | None = None, pool: bool = False) -> list[Path]:
     """Analyse a runs table, one row a model, and replace any earlier report in `out`.
 
     The paper's tables always use its own scoring, ``lira``. Everything else uses `attack`. Runs that differ in data,
@@ -43,7 +43,7 @@ def write_report(runs: pd.DataFrame, out: Path, *, attack: str = "robust", pool:
     """
     table = tidy(runs)
     groups = split_groups(table, pool=pool)
-    attacks = attacks_in(table)
+    attacks, attack = attacks_in(table), attack or default_attack(table)
     if attack not in attacks:
         raise InputError(f"These runs have no attack named {attack!r}. They have: {', '.join(attacks) or 'none'}.")
     excluded = left_out(table)

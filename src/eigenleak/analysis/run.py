@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
+from eigenleak.analysis.metrics import default_attack
 from eigenleak.analysis.report import write_report
 from eigenleak.reports.files import check_writable
 from eigenleak.tracking.sources import is_table_file, load_sources
@@ -14,7 +15,7 @@ def analyze_experiments(
     experiments: str | Sequence[str],
     out: str | PathLike[str],
     *,
-    attack: str = "robust",
+    attack: str | None = None,
     pool: bool = False,
     tracking_uri: str | None = None,
 ) -> Path:
@@ -24,6 +25,7 @@ def analyze_experiments(
         experiments: Names of finished experiments. One that ends in .csv, .csv.gz or .csv.xz is a saved runs table.
         out: The folder for the page, its tables as CSV and its plots. An earlier report there is replaced.
         attack: The attack that is analysed. The paper's own tables are also given with its scoring, `lira`.
+            By default `combined`, or `robust` where some runs were scored without that.
         pool: Whether to analyse all runs together. Otherwise those that differ in data, fixed settings or number of
             shadows are kept apart.
         tracking_uri: The MLflow store. By default `MLFLOW_TRACKING_URI`, or else `mlflow.db` in the working directory.
@@ -41,7 +43,9 @@ def analyze_experiments(
     """
     check_writable(Path(out))
     names = [experiments] if isinstance(experiments, str) else list(dict.fromkeys(experiments))
-    files = write_report(load_sources(names, tracking_uri), Path(out), attack=attack, pool=pool)
+    runs = load_sources(names, tracking_uri)
+    attack = attack or default_attack(runs)
+    files = write_report(runs, Path(out), attack=attack, pool=pool)
     if stored := [name for name in names if not is_table_file(name)]:
         with open_store(tracking_uri) as store:
             store.follow_move()

@@ -10,15 +10,16 @@ from eigenleak.calibration.features import LINES, RANGED, SIZES, TIERS, transfor
 from eigenleak.calibration.ridge import CohortRidge
 from eigenleak.calibration.stored import FIGURES, FORMAT_VERSION, Calibration, Line, Skill, TierFit, to_scale
 from eigenleak.errors import InputError
+from eigenleak.leakage.adequacy import fewest_shadows, shadows_a_side
+from eigenleak.leakage.recipe_figures import worst_class_name
 from eigenleak.leakage.roc import FPRS, chance_tpr
-from eigenleak.leakage.scoring import COMPARABLE_METHODS, METHOD_VERSION
+from eigenleak.leakage.scoring import COMPARABLE_METHODS, METHOD_VERSION, tpr_name
 from eigenleak.training.settings import SETTINGS
 
 logger = logging.getLogger(__name__)
 
 MIN_CONFIGURATIONS = 9
 """With K of them a conformal interval can promise at most K / (K + 1): here 90%."""
-TRUSTED_SHADOWS = 16
 SIZE_TOLERANCE = 0.05
 _CONFIGURATION = (
     "dataset",
@@ -127,9 +128,25 @@ def _ranks_only(models: pd.DataFrame) -> str | None:
         return f"in its data {doubt}"
     if models["members"].max() > models["members"].min() * (1 + SIZE_TOLERANCE):
         return "it mixes several training sizes"
-    if models["shadows_used"].min() < TRUSTED_SHADOWS:
-        return f"some of its cohorts have under {TRUSTED_SHADOWS} shadows, which reads leakage too low"
+    if models["shadows_used"].min() < (fewest := fewest_shadows(*_split(models))):
+        return f"some of its cohorts have under {fewest} shadows, which reads leakage too low"
     return None
+
+
+def _split(models: pd.DataFrame) -> tuple[float, float]:
+    """The usual numbers of members and of non-members, in rows or in people."""
+    members = models["member_units"].fillna(models["members"]) if "member_units" in models else models["members"]
+    return float(members.median()), float(models["non_members"].median())
+
+
+def _worst_classes(models: pd.DataFrame, attack: str) -> dict[str, tuple[tuple[float, float], ...]]:
+    found = {}
+    for fpr in FPRS:
+        columns = [f"{attack}_{tpr_name(fpr)}", f"{worst_class_name(fpr)}_projected"]
+        cohorts = models.reindex(columns=columns).groupby(models["cohort"].to_numpy()).mean().dropna()
+        if len(cohorts):
+            found[tpr_name(fpr)] = tuple(sorted(map(tuple, cohorts.to_numpy().tolist())))
+    return found
 
 
 def _offsets(models: pd.DataFrame) -> dict[str, float]:
@@ -196,6 +213,8 @@ def fit_calibration(models: pd.DataFrame, attack: str) -> Calibration:
         cohorts=len(names),
         models=len(models),
         shadows=models["shadows_used"].min(),
+        shadows_a_side=shadows_a_side(models["shadows_used"].min(), *_split(models)),
+        worst_classes=_worst_classes(models, attack),
         coverage=coverage,
         held_out=held_out,
         ranges=_ranges(models),

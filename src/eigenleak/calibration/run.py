@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from eigenleak.analysis.metrics import default_attack
 from eigenleak.calibration.fitting import fit_calibration, usable_models
 from eigenleak.reports.files import check_file, write_file
 from eigenleak.tracking.sources import load_sources
@@ -14,7 +15,7 @@ def build_calibration(
     experiments: str | Sequence[str],
     out: str | PathLike[str],
     *,
-    attack: str = "robust",
+    attack: str | None = None,
     pool: bool = False,
     tracking_uri: str | None = None,
 ) -> dict[str, Any]:
@@ -24,7 +25,8 @@ def build_calibration(
         experiments: Names of finished experiments, or runs tables saved as CSV. Together they need 9 configurations
             that differ in more than their seed.
         out: The JSON file to write.
-        attack: The attack whose figures are predicted.
+        attack: The attack whose figures are predicted. By default `combined`, or `robust` where some runs were
+            scored without that.
         pool: Whether the runs of a search join those of a grid. A search's runs are a biased sample.
         tracking_uri: The MLflow store. By default `MLFLOW_TRACKING_URI`, or else `mlflow.db` in the working directory.
 
@@ -42,6 +44,7 @@ def build_calibration(
     """
     check_file(Path(out))
     runs = load_sources([experiments] if isinstance(experiments, str) else experiments, tracking_uri)
+    attack = attack or default_attack(runs)
     calibration = fit_calibration(usable_models(runs, attack, pool), attack)
     write_file(Path(out), calibration.model_dump_json(indent=1).encode() + b"\n")
     return calibration.model_dump(mode="json")

@@ -1,6 +1,7 @@
 """A calibration: what it holds, its JSON file, and what it predicts."""
 
 import json
+import math
 from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
@@ -8,13 +9,14 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from pydantic import ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 from scipy.special import expit, logit
 
 from eigenleak.calibration.features import LINES, RANGED, TIERS, transformed
 from eigenleak.config.loading import Section
 from eigenleak.errors import InputError
-from eigenleak.leakage.roc import FPRS
+from eigenleak.leakage.adequacy import shadows_a_side
+from eigenleak.leakage.roc import FPRS, chance_tpr
 from eigenleak.leakage.scoring import COMPARABLE_METHODS, tpr_name
 
 FORMAT_VERSION = 1
@@ -81,6 +83,10 @@ class Calibration(Section):
     models: int
     shadows: int
     """The fewest that a cohort was attacked with."""
+    shadows_a_side: float | None = None
+    """How many of those lay on a record's scarcer side. A file that lacks it is read through `a_side`."""
+    worst_classes: dict[str, tuple[tuple[float, float], ...]] = Field(default_factory=dict)
+    """By figure, each cohort's mean TPR with what its worst class could read, the tightest cohort first."""
     coverage: float
     held_out: str
     """What `skill` held out: architectures, or cohorts."""
@@ -104,6 +110,26 @@ class Calibration(Section):
         fit = self.tiers[tier][figure]
         value, low, high = np.transpose([line.predict(models) for line in fit.lines.values()])
         return from_scale(np.column_stack([value.max(1), low.min(1), high.max(1)]), figure, fit.offset)
+
+    @property
+    def a_side(self) -> float:
+        """`shadows_a_side`. Where the file lacks it, the number of non-members follows from the TPRs' offsets."""
+        if self.shadows_a_side is not None:
+            return self.shadows_a_side
+        offsets = {fpr: self.tiers["weights"][tpr_name(fpr)].offset for fpr in FPRS}
+        # An offset is (false positives allowed + 1) / (non-members + 1). The fewest that fit both are taken.
+        candidates = (round(slots / max(offsets[FPRS[0]], 1e-9)) - 1 for slots in range(1, 1000))
+        fitting = (n for n in candidates if all(math.isclose(chance_tpr(n, fpr), offsets[fpr]) for fpr in FPRS))
+        return shadows_a_side(self.shadows, self.train_size[1], next(fitting, 0))
+
+    def worst_class(self, figure: str, tpr: float) -> float | None:
+        """The most that a class could read in the cohorts that leak no more than `tpr`, or else in the tightest.
+
+        None if the calibration's runs did not measure classes.
+        """
+        if not (cohorts := self.worst_classes.get(figure)):
+            return None
+        return max(worst for mean, worst in cohorts if mean <= max(tpr, cohorts[0][0]))
 
     def best_tier(self, tiers: Iterable[str], figure: str) -> str:
         """The one with the narrowest intervals, among those that beat the baselines if any does."""

@@ -10,7 +10,9 @@ from eigenleak.cli.terminal import Experiments, TrackingUri
 def analyze(
     experiments: Experiments,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report, tables and figures.")],
-    attack: Annotated[str, typer.Option(metavar="NAME", help="The attack analysed beside the paper's.")] = "robust",
+    attack: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The attack analysed beside the paper's. [default: combined]")
+    ] = None,
     pool: Annotated[bool, typer.Option("--pool", help="Analyse all runs together, whatever their data.")] = False,
     tracking_uri: TrackingUri = None,
 ) -> None:

@@ -10,7 +10,9 @@ from eigenleak.cli.terminal import Experiments, TrackingUri, print_table, printa
 def calibrate(
     experiments: Experiments,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The JSON file to write.")],
-    attack: Annotated[str, typer.Option(metavar="NAME", help="The attack to predict.")] = "robust",
+    attack: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The attack to predict. [default: combined]")
+    ] = None,
     pool: Annotated[bool, typer.Option("--pool", help="Add the runs of a search to those of a grid.")] = False,
     tracking_uri: TrackingUri = None,
 ) -> None:

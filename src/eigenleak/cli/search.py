@@ -57,6 +57,7 @@ def search(
             print(printable(f"Recommended{', but unconfirmed' * bool(result.doubt)}: {chosen}, with {figures}."))
         else:
             print("No trial has its whole interval under the limit, so nothing is recommended.")
+            print("The interval must have room to spare for few shadows, and no class may be over its own limit.")
     if result.doubt:
         print(f"The true leakage may be far higher, and over the limit: {result.doubt}.")
     print(f"Table and plot: {result.folder}")

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from eigenleak.config.loading import Number, Section, lower_case
-from eigenleak.leakage.attacks import all_attacks
+from eigenleak.leakage.attacks import DEFAULT_ATTACK, all_attacks
 from eigenleak.leakage.decision import Limits
 from eigenleak.leakage.roc import FPRS
 from eigenleak.leakage.scoring import tpr_name
@@ -26,7 +26,7 @@ def _fpr(fpr: float) -> float:
 
 
 class Policy(Section):
-    attack: Annotated[str, BeforeValidator(lower_case), AfterValidator(_attack)] = "robust"
+    attack: Annotated[str, BeforeValidator(lower_case), AfterValidator(_attack)] = DEFAULT_ATTACK
     fpr: Annotated[Number, AfterValidator(_fpr)]
     limit: Annotated[Number, Field(gt=0, lt=1)]
     subgroup_limit: Annotated[Number, Field(gt=0, le=1)] | None = None

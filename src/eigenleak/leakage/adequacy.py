@@ -17,16 +17,21 @@ _STAGES = {9: 0.005, 19: 0.02, 39: 0.01, USUAL_SHADOWS: 0.005, 129: 0.005, MOST_
 """Shadows, and the chance that each end of the interval errs there. All looks together err 5% of the time."""
 
 
+def _scarcer_share(members: float, non_members: float) -> float:
+    return min(min(members, non_members) / (members + non_members), 0.25)
+
+
 def shadows_a_side(shadows: float, members: float, non_members: float) -> float:
     """How many of a model's shadows lie on a record's scarcer side: usually, how many did not train on it.
 
-    Under folds that is the number of other blocks.
+    Under folds that is the number of other blocks. A split more even than 75/25 counts as that one, since there both
+    sides are short of shadows.
 
     Example:
         >>> shadows_a_side(19, members=800, non_members=200)
         3.0
     """
-    return (shadows + 1) * min(members, non_members) / (members + non_members) - 1
+    return (shadows + 1) * _scarcer_share(members, non_members) - 1
 
 
 def allowance(a_side: float) -> float:
@@ -40,6 +45,16 @@ def allowance(a_side: float) -> float:
         [inf, 2.41, 1.77, 1.1]
     """
     return 1 + 4 / a_side**1.5 if a_side >= LEAST_A_SIDE else math.inf
+
+
+def fewest_shadows(members: float, non_members: float) -> int:
+    """The fewest shadows with which anything can be cleared, for a split of this size.
+
+    Example:
+        >>> fewest_shadows(800, 200), fewest_shadows(900, 100)
+        (14, 28)
+    """
+    return math.ceil(round((LEAST_A_SIDE + 1) / _scarcer_share(members, non_members), 9)) - 1
 
 
 def with_allowance(tpr: float, a_side: float) -> float:

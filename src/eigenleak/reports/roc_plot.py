@@ -13,7 +13,7 @@ def roc_plot(curves: Mapping[str, Mapping[str, Sequence[float]]], non_members: i
     plot.subplots_adjust(left=0.13, right=0.77, bottom=0.12, top=0.96)
     axes, floor = plot.subplots(), 10.0 ** -math.ceil(math.log10(non_members))
     for name, curve in curves.items():
-        axes.plot(curve["fpr"][1:], curve["tpr"][1:], label=name, linewidth=2.2 if name == "robust" else 1.1)
+        axes.plot(curve["fpr"][1:], curve["tpr"][1:], label=name, linewidth=2.2 if name == "combined" else 1.1)
     axes.plot([floor, 1], [floor, 1], "--", color="grey", linewidth=1, label="guessing")
     log_axes(axes)
     axes.set(xlim=(floor, 1), ylim=(floor, 1), xlabel="False-positive rate", ylabel="True-positive rate")

@@ -20,6 +20,7 @@ from eigenleak.config.evidence import EvidenceConfig, ModelEvidence
 from eigenleak.config.loading import load
 from eigenleak.config.policy import DEFAULT_POLICY, Policy
 from eigenleak.errors import InputError
+from eigenleak.leakage.attacks import DEFAULT_ATTACK
 from eigenleak.reports import render
 from eigenleak.reports.files import check_file, write_file
 from eigenleak.reports.folder import folder_name
@@ -177,6 +178,8 @@ def screen_models(
     """
     rule = load(Path(policy), Policy) if policy else DEFAULT_POLICY
     fitted, evidence_of = read_calibration(Path(calibration) if calibration else None), _read_evidence(evidence)
+    if rule.attack == DEFAULT_ATTACK:  # the default stands for whichever attack the calibration was fitted on
+        rule = rule.model_copy(update={"attack": fitted.attack})
     if fitted.attack != rule.attack:
         raise InputError(
             f"The policy names the attack {rule.attack!r}, but the calibration predicts {fitted.attack!r}. "

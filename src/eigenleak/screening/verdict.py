@@ -10,6 +10,7 @@ from eigenleak.calibration.fitting import SIZE_TOLERANCE
 from eigenleak.calibration.stored import FIGURES, Calibration
 from eigenleak.config.policy import Policy
 from eigenleak.data.layout import same_name
+from eigenleak.leakage.adequacy import with_allowance
 from eigenleak.spectra.norms import NORMS
 
 ATTACK_FIRST, CANNOT_ASSESS, LOWER_PRIORITY = VERDICTS = ("attack-first", "cannot-assess", "lower-priority")
@@ -52,6 +53,19 @@ def _out_of_range(calibration: Calibration, model: dict[str, float], name: str) 
     return f"It is unlike the models of the calibration: {found}.{cause} {AUDIT}"
 
 
+def _under_the_limit(calibration: Calibration, policy: Policy, high: float) -> tuple[str, str]:
+    """A range that ends at `high`, under the limit, must still pass the audit's rules on few shadows and on classes."""
+    under = "Its whole predicted range is under the limit"
+    if with_allowance(high, calibration.a_side) >= policy.limit:
+        few = f"the calibration's {calibration.shadows} shadows read low, and it has too little room to spare"
+        return CANNOT_ASSESS, f"{under}, but {few}. Calibrate with more shadows, or run `eigenleak audit`."
+    if (worst := calibration.worst_class(policy.figure, high)) is None:
+        return LOWER_PRIORITY, f"{under}. Attack the others first. This calibration did not measure single classes."
+    if worst > policy.limits.subgroup_limit:
+        return CANNOT_ASSESS, f"{under}, but models like it can be over the limit for one class. {AUDIT}"
+    return LOWER_PRIORITY, f"{under}. Attack the others first."
+
+
 def assess(
     calibration: Calibration, policy: Policy, tier: str, models: pd.DataFrame, doubt: str | None, remedy: str = AUDIT
 ) -> list[Assessment]:
@@ -84,7 +98,7 @@ def assess(
                 f"It lacks the {shape[0]} inputs and {shape[1]} classes of the calibration's data. {AUDIT}",
             )
         elif high < policy.limit:
-            verdict, reason = LOWER_PRIORITY, "Its whole predicted range is under the limit. Attack the others first."
+            verdict, reason = _under_the_limit(calibration, policy, high)
         else:
             verdict, reason = CANNOT_ASSESS, f"Its predicted range reaches over the limit. {remedy}"
         assessments.append(Assessment(verdict, reason, tier, predicted))

@@ -34,7 +34,7 @@ def measured_scores(search: Search, trials: list[Trial]) -> dict[Trial, Score]:
     if search.aim == "front":
         return {trial: Score([trial.accuracy, math.log(trial.leakage.value + _TPR_FLOOR)]) for trial in measured}
     return {
-        trial: Score([trial.accuracy], {"leakage": math.log(max(trial.leakage.high, _TPR_FLOOR) / policy.limit)})
+        trial: Score([trial.accuracy], {"leakage": math.log(max(trial.share_of_limit, _TPR_FLOOR / policy.limit))})
         for trial in measured
     }
 

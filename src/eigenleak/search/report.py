@@ -9,7 +9,7 @@ from eigenleak.search.aims import measured_scores
 from eigenleak.search.space import Domain
 from eigenleak.search.trials import Trial, best_of, front_of
 
-_FIGURES = ("accuracy", "tpr", "tpr_low", "tpr_high")
+_FIGURES = ("accuracy", "tpr", "tpr_low", "tpr_high", "worst_class_tpr")
 _FLAGS = ("in_space", "within_limit", "on_front", "recommended")
 
 
@@ -19,7 +19,7 @@ def trials_table(domain: Domain, trials: list[Trial]) -> pd.DataFrame:
         [
             *(trial.number, trial.target.tags["origin"], trial.state, trial.target.params["model"]),
             *trial.point.values(),
-            *(trial.accuracy, *trial.leakage),
+            *(trial.accuracy, *trial.leakage, trial.worst_class),
             *(trial.point in domain, trial.within_limit, trial in front, trial is best),
             *(len(trial.cohort.runs) if trial.cohort else 1, trial.identity, trial.target.id),
         ]

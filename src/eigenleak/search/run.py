@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-from eigenleak.calibration.fitting import TRUSTED_SHADOWS
 from eigenleak.cohorts.from_settings import read_pools
 from eigenleak.cohorts.plan import Cohort, digest
 from eigenleak.cohorts.site import open_site
@@ -17,6 +16,7 @@ from eigenleak.config.policy import Policy
 from eigenleak.config.search import SearchConfig
 from eigenleak.config.sweep import MAX_COHORTS
 from eigenleak.errors import InputError
+from eigenleak.leakage.adequacy import fewest_shadows
 from eigenleak.reports import png_bytes, replacing_folder, write_csv
 from eigenleak.reports.folder import default_folder
 from eigenleak.search.report import search_figure, trials_table
@@ -42,7 +42,7 @@ class SearchResult:
     trials: pd.DataFrame
     """A row for each trial, and for each cohort that the search started from."""
     recommended: dict[str, Any] | None
-    """The row of the most accurate trial whose whole interval is under the limit, if there is one."""
+    """The row of the most accurate trial that is within the limits with room for its few shadows, if there is one."""
     membership: str
     """What the TPRs count: `row` or `person`."""
     doubt: str
@@ -50,6 +50,13 @@ class SearchResult:
     study: str
     """Its name in Optuna's database."""
     folder: Path
+
+
+def _too_few_shadows(shadows: int, corners: list[Cohort]) -> str:
+    """The doubt, if an audit would have it anywhere in the space; otherwise empty."""
+    designs = (corner.design for corner in corners)
+    fewest = max(fewest_shadows(design.members, design.pool - design.members) for design in designs)
+    return f"there are under {fewest} shadows" if shadows < fewest else ""
 
 
 def _say_start(domain: Domain, trials: list[Trial], doubt: str) -> None:
@@ -102,8 +109,7 @@ def run_search(
     if not 0 <= (total := search.trials if trials is None else trials) <= MAX_COHORTS:
         raise InputError(f"Give --trials from 0 to {MAX_COHORTS:,}.")
     folder, pools = Path(out or default_folder(f"{config.name}-{search.aim}")), read_pools(config)
-    few = f"there are under {TRUSTED_SHADOWS} shadows" * (config.shadows < TRUSTED_SHADOWS)
-    doubt, membership = "; ".join(filter(None, [few, pools.doubt])), "row" if pools.source.people is None else "person"
+    membership = "row" if pools.source.people is None else "person"
 
     def plan_corners(hardware: Hardware) -> list[Cohort]:
         return [domain.cohort(point, pools, hardware) for point in domain.corners()]
@@ -119,6 +125,7 @@ def run_search(
             study = StoredStudy(study_uri, domain, [cohort.identity for cohort in corners])
         experiment = store.ensure_experiment(config.name)
         rounds = Rounds(store, experiment, domain, pools, executor)
+        doubt = "; ".join(filter(None, [_too_few_shadows(config.shadows, corners), pools.doubt]))
         _say_start(domain, rounds.trials, doubt)
         for _ in rounds.until(total):
             study.record(rounds.trials)

@@ -15,6 +15,7 @@ from eigenleak.cohorts.plan import digest
 from eigenleak.containment import contained
 from eigenleak.errors import EigenleakError, InputError
 from eigenleak.interruption import uninterrupted
+from eigenleak.leakage.attacks import DEFAULT_ATTACK
 from eigenleak.leakage.scoring import COMPARABLE_METHODS
 from eigenleak.search.aims import DIRECTIONS, measured_scores
 from eigenleak.search.proposals import value_range
@@ -44,7 +45,10 @@ class StoredStudy:
         """`corners` are the identities of the space's corners, which stand for the data and all that is fixed."""
         uri = with_driver(uri or os.environ.get("EIGENLEAK_STUDY_URI") or DEFAULT_URI)
         config, self._domain = domain.config, domain
-        described = config.search.model_dump(mode="json", include={"aim", "space", "policy"}, exclude_defaults=True)
+        search = config.search
+        if search.policy.attack == "robust":  # it was the default, and so is in no stored study's name
+            search = search.model_copy(update={"policy": search.policy.model_copy(update={"attack": DEFAULT_ATTACK})})
+        described = search.model_dump(mode="json", include={"aim", "space", "policy"}, exclude_defaults=True)
         key = digest(described, corners, config.shadows, COMPARABLE_METHODS[0])
         self.name = f"{config.name}/{config.search.aim}/{key}"
         with _failing_as(InputError, "open"):

@@ -12,7 +12,9 @@ from eigenleak.cohorts.growing import Wanted
 from eigenleak.cohorts.release_1 import as_stored
 from eigenleak.data.pools import Pools
 from eigenleak.errors import InputError
+from eigenleak.leakage.adequacy import fewest_shadows
 from eigenleak.leakage.intervals import Interval
+from eigenleak.leakage.recipe_figures import pooled_name, worst_class_name
 from eigenleak.search.space import Domain, Point
 from eigenleak.tracking.cohort import StoredCohort, by_cohort
 from eigenleak.tracking.run import StoredRun
@@ -101,13 +103,34 @@ class Trial:
         name = f"cohort_{policy.attack}_{policy.figure}"
         return Interval(*(figures.get(name + end, math.nan) for end in ("", "_low", "_high")))
 
+    @cached_property
+    def worst_class(self) -> float:
+        """The TPR of its most exposed class. NaN if that was not measured."""
+        figures = self.target.figures() if self.state == "measured" else {}
+        return figures.get(worst_class_name(self.domain.config.search.policy.fpr), math.nan)
+
+    @cached_property
+    def share_of_limit(self) -> float:
+        """The highest of its upper bounds, each over its limit. They are those that an audit would test.
+
+        With too few shadows for those, only the plain figures are compared, and the search states a doubt.
+        """
+        if self.cohort is None or self.state != "measured":
+            return math.nan
+        limits, figures, params = self.domain.config.search.policy.limits, self.target.figures(), self.target.params
+        high, worst = self.leakage.high, self.worst_class
+        if self.cohort.state.shadows_used >= fewest_shadows(int(params["member_units"]), int(params["non_members"])):
+            high = max(high, figures[f"{pooled_name(limits.fpr)}_high"])
+            worst = figures.get(f"{worst_class_name(limits.fpr)}_projected", math.nan)
+        return float(np.nanmax([high / limits.limit, worst / limits.subgroup_limit]))
+
     @property
     def within_limit(self) -> bool:
-        return self.leakage.high <= self.domain.config.search.policy.limit
+        return self.share_of_limit <= 1
 
 
 def best_of(trials: Iterable[Trial]) -> Trial | None:
-    """The most accurate in the space whose whole interval is under the limit."""
+    """The most accurate in the space that is within the limits, overall and for each class."""
     allowed = [trial for trial in trials if trial.within_limit and trial.point in trial.domain]
     return max(allowed, key=lambda trial: trial.accuracy, default=None)
 
