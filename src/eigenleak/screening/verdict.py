@@ -53,10 +53,11 @@ def _out_of_range(calibration: Calibration, model: dict[str, float], name: str) 
     return f"It is unlike the models of the calibration: {found}.{cause} {AUDIT}"
 
 
-def _under_the_limit(calibration: Calibration, policy: Policy, high: float) -> tuple[str, str]:
+def _under_the_limit(calibration: Calibration, policy: Policy, value: float, high: float) -> tuple[str, str]:
     """A range that ends at `high`, under the limit, must still pass the audit's rules on few shadows and on classes."""
     under = "Its whole predicted range is under the limit"
-    if with_allowance(high, calibration.a_side) >= policy.limit:
+    unseen = with_allowance(value, calibration.a_side) - value
+    if high + unseen >= policy.limit:
         few = f"the calibration's {calibration.shadows} shadows read low, and it has too little room to spare"
         return CANNOT_ASSESS, f"{under}, but {few}. Calibrate with more shadows, or run `eigenleak audit`."
     if (worst := calibration.worst_class(policy.figure, high)) is None:
@@ -98,7 +99,7 @@ def assess(
                 f"It lacks the {shape[0]} inputs and {shape[1]} classes of the calibration's data. {AUDIT}",
             )
         elif high < policy.limit:
-            verdict, reason = _under_the_limit(calibration, policy, high)
+            verdict, reason = _under_the_limit(calibration, policy, value, high)
         else:
             verdict, reason = CANNOT_ASSESS, f"Its predicted range reaches over the limit. {remedy}"
         assessments.append(Assessment(verdict, reason, tier, predicted))
