@@ -91,10 +91,12 @@ def summary(audits: pd.DataFrame) -> dict[str, str]:
     decided, cleared = audits["outcome"] != INCONCLUSIVE, audits["outcome"] == NOT_SHOWN
     return {
         "Leaky": _share(ratio > 1),
+        "Between half and twice the limit": _share(ratio.between(0.5, 2)),
         "Decided": _share(decided),
         "Decided, where the truth is under half or over twice the limit": _share(decided[(ratio < 0.5) | (ratio > 2)]),
         "Leaky, but `not-shown-over-limit`": _share(cleared[ratio > 1]),
         "The same, at over 1.5 times the limit": _share(cleared[ratio > 1.5]),
+        "The same, among models whose overall truth is over the limit": _share(cleared[audits["truth"] > LIMITS.limit]),
         "Tight, but `over-limit`": _share((audits["outcome"] == OVER)[ratio <= 1]),
         "Shadows trained: median, mean": f"{audits['shadows'].median():.0f}, {audits['shadows'].mean():.0f}",
         "Stopped by 20 shadows": _share(audits["shadows"] <= 20),

@@ -9,6 +9,7 @@ from eigenleak.leakage.decision import NOT_SHOWN, OVER, Decision, Doubt
 from eigenleak.leakage.groups import GroupReading
 
 _MOST_NAMED = 5
+_AMPLE_SHADOWS = 39
 _FALSE_POSITIVES_TO_SHOW = 4
 """To show a TPR from a model's own non-members alone, there must be enough for this many false positives."""
 _SPLIT_REMEDIES = {
@@ -24,6 +25,8 @@ def _named(groups: list[GroupReading]) -> str:
 
 def _in_a_thousand(share: float) -> str:
     count = 1000 * share
+    if count > 990:
+        return "nearly all"
     return "fewer than 1 of every 1,000" if count < 0.5 else f"about {count:,.0f} of every 1,000"
 
 
@@ -44,8 +47,8 @@ def answer(found: Findings, units: str) -> str:
         lean = "over" if tpr.value > limits.limit else "under"
         verdict = f"This audit can't tell whether the model is over the limit. It reads {lean}, but not surely."
     whose = f"training {units} in {group_title(group)}" if group else f"training {units}"
-    allowed = 1000 * (limits.subgroup_limit if group else limits.limit)
-    return f"{verdict} An attacker could pick out {_in_a_thousand(tpr.value)} {whose}; the limit is {allowed:,g}."
+    allowed = f"{1000 * (limits.subgroup_limit if group else limits.limit):,g} in 1,000"
+    return f"{verdict} An attacker could pick out {_in_a_thousand(tpr.value)} {whose}; the limit is {allowed}."
 
 
 def _why_over(decision: Decision) -> list[str]:
@@ -77,7 +80,9 @@ def _rule_doubts(found: Findings, decision: Decision) -> list[str]:
             f"shadows, in {_named(decision.groups_in_doubt)}."
         ),
     }
-    return [sentence for doubt, sentence in sentences.items() if doubt in decision.doubts]
+    # More shadows can only raise a figure that is over the limit already, so asking for them would not help.
+    worth_saying = [Doubt.MISMATCH] if found.outcome == OVER else sentences
+    return [sentences[doubt] for doubt in worth_saying if doubt in decision.doubts]
 
 
 def _doubts(found: Findings) -> list[str]:
@@ -127,6 +132,8 @@ def notes(found: Findings) -> list[str]:
             f"The model lies just outside its shadows' range in {', '.join(found.mismatched)}. Chance does that to "
             "about one in twenty models whose recipe is right."
         )
+    if found.outcome == OVER and decision.shadows < _AMPLE_SHADOWS:
+        found_notes.append(f"With only {decision.shadows} shadows the figure reads low: more would find more.")
     if decision.shifted and not decision.mismatched:
         found_notes.append("The shadows' threshold picked too many of the model's test records, so its own was used.")
     if lost := decision.look.shadows - decision.shadows:
