@@ -20,6 +20,7 @@ from eigenleak.leakage.adequacy import looks
 from eigenleak.leakage.attacks import attacks_for
 from eigenleak.leakage.decision import INCONCLUSIVE, NOT_SHOWN, OVER, Decision
 from eigenleak.leakage.groups import CLASS, Group, groups_of
+from eigenleak.leakage.membership import Design
 from eigenleak.leakage.moments import Evidence
 from eigenleak.leakage.pooled import PooledThreshold
 from eigenleak.leakage.roc import FPRS
@@ -32,9 +33,9 @@ def classes(signals: Signals) -> list[Group]:
     return [] if signals.label is None else groups_of(CLASS, signals.label[0], list(map(str, range(100))))
 
 
-def truth(case: Case, signals: Signals) -> dict[str, float]:
+def truth(design: Design, signals: Signals) -> dict[str, float]:
     """Every attack's TPR over the whole cohort. The `truth` is the best of them, and `worst` that of a class."""
-    evidence = Evidence(signals, case.design(0).blocks(range(len(signals.member))))
+    evidence = Evidence(signals, design.blocks(range(len(signals.member))))
     scores = {name: attack.score(evidence) for name, attack in attacks_for(evidence).items()}
     found = {
         f"{name} {fpr}": PooledThreshold(scores[name], signals.member, fpr).share() for name in scores for fpr in FPRS
@@ -74,7 +75,7 @@ def audits_of(folder: Path, cache: Path, case: Case) -> list[dict[str, object]]:
     if not file.exists():
         models, rows = design.whole_blocks(99) + 1, []
         for number in (0, 1):
-            known = truth(case, population.cohort(folder, cache, case, 1 - number, models))
+            known = truth(design, population.cohort(folder, cache, case, 1 - number, models))
             for first_block in (0, models // design.block_size // 2):
                 rows.append(vars(case) | known | audit(folder, cache, case, number, first_block))
         file.write_text(json.dumps(rows))

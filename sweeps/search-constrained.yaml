@@ -10,6 +10,7 @@ crosscheck: false
 search:
   aim: constrained
   trials: 20
+  confirm: true
   policy: {fpr: 0.01, limit: 0.05, illustration: true}
   space:
     depth: {low: 1, high: 3}

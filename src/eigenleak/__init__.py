@@ -1,4 +1,4 @@
-"""Measure and predict how much a trained network reveals about its training data.
+"""Measure and predict how much a trained model reveals about its training data.
 
 The names in `__all__` are the public interface. Each loads its dependencies on first use.
 """
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from eigenleak.calibration.run import build_calibration
     from eigenleak.cohorts.rescore import rescore_experiment
     from eigenleak.export.run import export_experiment
+    from eigenleak.hardening.notebook import harden_model
+    from eigenleak.hardening.run import run_hardening
     from eigenleak.screening.screen import screen_models
     from eigenleak.screening.spectra import measure_spectra
     from eigenleak.search.run import run_search
@@ -29,12 +31,14 @@ _HOMES = {
     "audit_model": "audit.notebook",
     "build_calibration": "calibration.run",
     "export_experiment": "export.run",
+    "harden_model": "hardening.notebook",
     "init_workspace": "starter",
     "load_runs": "tracking.table",
     "measure_spectra": "screening.spectra",
     "preview_sweep": "sweep.preview",
     "rescore_experiment": "cohorts.rescore",
     "run_audit": "audit.run",
+    "run_hardening": "hardening.run",
     "run_search": "search.run",
     "run_sweep": "sweep.run",
     "screen_models": "screening.screen",
@@ -47,12 +51,14 @@ __all__ = [
     "audit_model",
     "build_calibration",
     "export_experiment",
+    "harden_model",
     "init_workspace",
     "load_runs",
     "measure_spectra",
     "preview_sweep",
     "rescore_experiment",
     "run_audit",
+    "run_hardening",
     "run_search",
     "run_sweep",
     "screen_models",

@@ -242,7 +242,7 @@ def test_a_user_defined_module_is_audited_with_its_own_code(workspace, cli):
     assert found["outcome"] != "not-shown-over-limit"  # six shadows are too few
     assert all(row["matches"] for row in found["match"])
     assert "nets.py" in Path("page/audit.html").read_text()
-    assert set(eigenleak.load_runs("<b>audit</b>")["engine"][1:]) == {"plain"}
+    assert set(eigenleak.load_runs("<b>audit</b>")["engine"][1:]) == {"vmap"}
 
 
 def test_a_repeating_person_is_a_doubt_until_it_is_the_group(workspace):

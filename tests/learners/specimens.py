@@ -35,6 +35,7 @@ from eigenleak.training.plain import PlainLearner
 from eigenleak.training.script import ScriptLearner
 from eigenleak.training.stacked import KernelLearner, StackLearner
 from eigenleak.training.task import Classification
+from eigenleak.training.vmapped import VmapLearner
 
 SHADOWS = 3
 X = np.random.default_rng(0).standard_normal((80, 6), np.float32)
@@ -95,6 +96,7 @@ def learners():
     recipe = dict(epochs=2, batch_size=20, precision="float32")
     mlp, module = of(model="mlp-1x8", **recipe).recipe, of(model=own_module, **recipe).recipe
     networks = {"kernel": KernelLearner(mlp), "stack": StackLearner(mlp), "plain": PlainLearner(module)}
+    networks["vmap"] = VmapLearner(module)
     scaled = make_column_transformer((StandardScaler(), ["x0", "x1"]), remainder="passthrough")
     estimators = {
         "forest": RandomForestClassifier(3, random_state=0),

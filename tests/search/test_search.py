@@ -104,10 +104,11 @@ def test_a_bad_search_is_refused_before_anything_is_stored(workspace, search_fil
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), unique=True, max_size=12))
 def test_the_front_is_exactly_the_undominated_trials(pairs):
     trials = [
-        SimpleNamespace(state="measured", point=0, domain=[0], accuracy=a, leakage=Interval(t, t, t)) for a, t in pairs
+        SimpleNamespace(state="measured", point=0, domain=[0], utility=a, leakage=Interval(t, t, t)) for a, t in pairs
     ]
     undominated = {(a, t) for a, t in pairs if not any(b >= a and u <= t and (b, u) != (a, t) for b, u in pairs)}
-    assert {(trial.accuracy, trial.leakage.value) for trial in front_of(trials)} == undominated
+    assert {(trial.utility, trial.leakage.value) for trial in front_of(trials)} == undominated
+    assert all(best in front_of(trials, best) for best in trials)
 
 
 def test_searched_label_noise_is_taken_out_of_the_accuracy():
@@ -131,3 +132,50 @@ def test_a_recipe_that_gives_away_one_class_is_not_recommended(workspace):
     assert trials(1)["recommended"]
     assert trials(0.5)["worst_class_tpr"] > 0.5
     assert not trials(0.5)["recommended"]
+
+
+def noisy_search(positives, epochs, shadows=19, **aim):
+    """On 400 rows whose labels are noise, but for the first column."""
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 30))).add_prefix("x")
+    table["y"] = (table["x0"] + table.pop("x1")).rank(pct=True) < positives
+    search = {"aim": "constrained", "space": {"epochs": epochs}, "trials": len(epochs)} | aim
+    train = {"model": "mlp-1x32", "learning_rate": 0.05 if max(epochs) > 3 else 0.01, "precision": "float32"}
+    dataset = {"source": "table", "data": table, "label": "y"}
+    return {
+        "name": "noisy",
+        "dataset": dataset,
+        "shadows": shadows,
+        "crosscheck": False,
+        "train": train,
+        "search": search,
+    }
+
+
+def test_a_model_no_better_than_a_constant_guess_is_not_recommended_but_may_rank_well(workspace):
+    options = dict(positives=0.05, epochs=[12], shadows=4, policy={"fpr": 0.01, "limit": 0.99})
+    by_accuracy = eigenleak.run_search(noisy_search(**options))
+    assert by_accuracy.trials["within_limit"].all()
+    assert by_accuracy.trials["accuracy"].min() > 0.9
+    assert by_accuracy.recommended is None
+    by_ranking = eigenleak.run_search(noisy_search(**options, utility="ROC-AUC"))
+    assert by_ranking.recommended["utility"] == pytest.approx(eigenleak.load_runs("noisy")["test_roc_auc"].mean())
+
+
+def test_two_blocks_rule_a_leaky_trial_out_until_the_limit_is_raised(workspace):
+    strict, lenient = ({"fpr": 0.01, "limit": limit} for limit in (0.02, 0.9))
+    for _ in range(2):
+        assert eigenleak.run_search(noisy_search(0.5, [60], policy=strict)).trials["state"].tolist() == ["pruned"]
+    table = eigenleak.run_search(noisy_search(0.5, [60], policy=lenient)).trials
+    assert table["models"].tolist() == [20]
+    assert table["tpr"][0] > 0.02
+
+
+def test_the_winner_is_confirmed_on_a_fresh_seed_once(workspace):
+    search = noisy_search(0.5, [3], shadows=4, policy={"fpr": 0.01, "limit": 0.9}, confirm=True)
+    result, again = eigenleak.run_search(search), eigenleak.run_search(search)
+    runs = eigenleak.load_runs("noisy")
+    fresh = runs[runs["seed"] != 0]
+    assert len(fresh) == 5
+    assert result.confirmation["tpr"] == pytest.approx(fresh["combined_tpr_at_fpr_0.01"].mean())
+    assert again.confirmation == result.confirmation
+    assert len(again.trials) == 1

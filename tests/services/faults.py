@@ -93,7 +93,10 @@ class Attempt:
 
 def interrupt(attempt, unbroken, fault, chance, workers):
     """Moments are counted in the job's own steps, so a seed gives nearly the same ones on any machine."""
-    step, process = chance.randrange(3 * len(unbroken[0]) // 2), attempt.start("--workers", workers)
+    models = len(unbroken[0])
+    # A hardening first audits, which the other jobs cover. Its trials come next.
+    steps = range(2 * models, 2 * models + 30) if attempt.job.command == "harden" else range(3 * models // 2)
+    step, process = chance.choice(steps), attempt.start("--workers", workers)
     wait_until(lambda: attempt.steps() >= step, f"step {step}", every=0.002)
     process.suspend()  # the last steps pass faster than its workers are listed
     children = process.children(recursive=True)

@@ -28,7 +28,7 @@ class Job:
         if not self.result:
             return None
         found = json.loads((out / self.result).read_text())
-        return {key: value for key, value in found.items() if key not in ("name", "date", "inputs", "seconds")}
+        return {key: value for key, value in found.items() if key not in ("name", "date", "inputs", "study")}
 
 
 def _sweep():
@@ -60,10 +60,15 @@ def estimator_audit():
     return {"weights": "forest.skops", "dataset": dataset, "declared": declared, "shadows": 12, "crosscheck": False}
 
 
+def _hardening():
+    return estimator_audit() | {"shadows": "auto", "policy": {"fpr": 0.01, "limit": 0.05}}
+
+
 _JOBS = {
     "sweep": ("sweep", _sweep, None),
     "staged-audit": ("audit", _staged_audit, "audit.json"),
     "estimator-audit": ("audit", estimator_audit, "audit.json"),
+    "hardening": ("harden", _hardening, "harden.json"),
 }
 
 

@@ -1,6 +1,7 @@
 """An audit's findings in sentences: the answer, the reasons for it, and what to do next."""
 
 import math
+import shlex
 
 from eigenleak.audit.exposure import MIN_SHOWN, group_title
 from eigenleak.audit.outcome import Findings
@@ -183,13 +184,19 @@ def _remedy(found: Findings) -> str:
     return _to_decide(found, found.decision)
 
 
-def next_step(found: Findings) -> str:
-    """What to do now, in one sentence."""
+def _hardening(audit_file: str) -> str:
+    if audit_file:
+        return f"`eigenleak harden {shlex.quote(audit_file)}`"
+    return "`eigenleak.harden_model`, the Python form of `eigenleak harden`,"
+
+
+def next_step(found: Findings, audit_file: str = "") -> str:
+    """What to do now, in one sentence. `audit_file` is the name of that file, if there is one."""
     if found.stored_rows:
         return "Do not release it; ask for a kind of model that keeps no training rows."
     if found.outcome == OVER:
         what = f"protects {group_title(found.deciding_group)}" if found.deciding_group else "leaks less"
-        return f"Do not release it as it is; ask for a more strongly regularised model that {what}, and audit that."
+        return f"Do not release it as it is; {_hardening(audit_file)} finds the smallest change that {what}."
     if found.outcome == NOT_SHOWN:
         return "File this page, and go on with your other checks: this audit alone does not authorise release."
     return f"Hold the model back for now; {_remedy(found)}"

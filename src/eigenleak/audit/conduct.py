@@ -64,4 +64,6 @@ def conduct_audit(options: AuditOptions, submission: Submission, venue: Venue) -
         tags = {"role": "audit-report", "outcome": summary["outcome"], "weights_sha256": _model_hash(submission)}
         logged = [file for file in staged.iterdir() if file.name in REPORT_FILES]
         store.log_files(store.ensure_experiment(options.name), "audit report", tags, staged, logged)
-    return AuditResult(summary, page=str(folder / "audit.html"))
+    result, decision = AuditResult(summary, page=str(folder / "audit.html")), measured.findings.decision
+    result.is_under_but_for_doubts = decision is not None and decision.is_under_limit and measured.findings.is_doubted
+    return result

@@ -29,11 +29,22 @@ def _score(kind: str, values: np.ndarray, labels: np.ndarray) -> tuple[float, fl
     return squared_error**0.5, max(_RMSE_SHARE * squared_error**0.5, _ROUNDING * float(labels.std()))
 
 
+def _sides(data: Dataset) -> dict[str, slice]:
+    return {"train": slice(data.members), "test": slice(data.members, None)}
+
+
+def true_scores(data: Dataset, outputs: Outputs) -> dict[str, float]:
+    """What a submitter should declare of this model."""
+    kind = "accuracy" if data.classes else "r2"
+    sides = {side: rows for side, rows in _sides(data).items() if len(data.labels[rows])}
+    return {f"{side}_{kind}": _score(kind, outputs.values[rows], data.labels[rows])[0] for side, rows in sides.items()}
+
+
 def check_declared(declared: Declared, data: Dataset, outputs: Outputs) -> None:
-    if declared.is_regression == bool(data.classes):
+    if declared.scores and declared.is_regression == bool(data.classes):
         kind, keys = ("a classifier", "accuracy") if data.classes else ("a regression", "r2")
         raise InputError(f"The model is {kind}, so `declared` needs `train_{keys}` and `test_{keys}`.")
-    sides, problems = {"train": slice(data.members), "test": slice(data.members, None)}, []
+    sides, problems = _sides(data), []
     for name, claimed in declared.scores.items():
         side, kind = name.split("_")
         if len(labels := data.labels[sides[side]]):

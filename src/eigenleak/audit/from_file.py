@@ -81,7 +81,7 @@ def _estimator(config: AuditConfig, trust_pickle: bool) -> tuple[SubmittedModel,
     check_declared(config.declared, data, outputs)
     if (script := config.train.script) and script.own:
         data = replace(data, raw_labels=pd.Series(classes).iloc[data.labels] if classes else data.raw_labels)
-        model = fitted.with_script(estimator, reader, outputs, data, script.own, config.train.public_start)
+        model = fitted.with_script(estimator, reader, outputs, data, script.with_arguments, config.train.public_start)
     else:
         model = fitted.with_clones(estimator, outputs, data, classes, config.train.public_start)
     return model.with_flags(file.flags), replace(read, dataset=data)

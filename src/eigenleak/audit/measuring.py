@@ -1,7 +1,8 @@
 """Grow a submitted model's shadows, stage by stage, until the rule has decided."""
 
 import logging
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from eigenleak.audit.exposure import groups_in
 from eigenleak.audit.outcome import Findings
@@ -24,6 +25,8 @@ class Measurement:
     findings: Findings
     target: StoredRun | None = None
     """The submitted model's run, with every attack's figures. None if nothing was measured."""
+    of_a_shadow: Mapping[str, float] = field(default_factory=dict)
+    """One shadow's figures, for what only training knows, such as DP-SGD's epsilon."""
 
 
 def _looks_left(cohort: GrowingCohort, shadows: int | str) -> list[Look]:
@@ -72,4 +75,4 @@ def measure(
         return Measurement(found)
     found = replace(found, decision=decision, design=cohort.plan.design)
     cohort.held.target.log(tags={"mismatched": ", ".join(found.mismatched)})
-    return Measurement(found, cohort.held.target)
+    return Measurement(found, cohort.held.target, cohort.held.runs[cohort.held.state.usable[-1]].figures())

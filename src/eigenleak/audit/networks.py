@@ -42,8 +42,8 @@ def with_recipe(config: AuditConfig, read: Submitted, trust_pickle: bool) -> tup
 
 def with_own_script(config: AuditConfig, read: Submitted, trust_pickle: bool) -> tuple[SubmittedModel, Submitted]:
     """The script is given NumPy arrays or, if it fails on those, tensors: float32 records, and int64 class numbers."""
-    assert config.train.script and config.train.script.own
-    data, fit = read.dataset, config.train.script.own
+    assert config.train.script
+    data, fit = read.dataset, config.train.script.with_arguments
     learner = _learner(config, data, Hardware.cpu())
     trained, flags = read_model(config.weights, learner.recipe, data.features, trust_pickle)
     check_declared(config.declared, data, trained.outputs)

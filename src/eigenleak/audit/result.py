@@ -9,6 +9,9 @@ _COLOURS = {"over-limit": "#b3261e", "not-shown-over-limit": "#1b6e3c", "inconcl
 class AuditResult(dict[str, Any]):
     """All that `audit.json` holds, and the path of the `page`. Printed, or in a notebook, it shows the answer."""
 
+    is_under_but_for_doubts = False
+    """Whether only a doubt about the data or the model's start keeps it from `not-shown-over-limit`."""
+
     def _sentences(self) -> list[str]:
         sentences = [self["answer"]]
         if self["overall_tpr"]:

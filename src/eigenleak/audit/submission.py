@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from eigenleak.audit.declared import true_scores
 from eigenleak.checkpoints.stored_rows import StoredRows
 from eigenleak.data.dataset import Dataset, check_people
 from eigenleak.data.doubts import Doubt
@@ -62,6 +63,8 @@ class Submission:
     membership_doubts: list[Doubt]
     hashes: dict[str, tuple[str, str]]
     """By role: the file's name and its SHA-256."""
+    scores: dict[str, float]
+    """Under the keys of `declared`, on all rows of the files."""
     refit: bool = False
     """Whether the model was finally trained on the test rows too."""
     validation_rows: int = 0
@@ -97,6 +100,7 @@ def submission_of(model: SubmittedModel, data: Submitted, files: Mapping[str, Pa
         rows=data.rows[kept],
         membership_doubts=data.doubts,
         hashes={role: _hashed(file) for role, file in files.items()},
+        scores=true_scores(data.dataset, model.trained.outputs),
         refit=refit,
         validation_rows=len(data.validation.labels) if data.validation else 0,
         shared_rows=len(data.dataset.labels) - len(kept),

@@ -1,6 +1,7 @@
 """Write an audit's page and `audit.json`."""
 
 import json
+from collections.abc import Mapping
 from datetime import date
 from importlib.metadata import version
 from pathlib import Path
@@ -45,7 +46,7 @@ def _summary(options: AuditOptions, submission: Submission, found: Findings) -> 
         "answer": advice.answer(found, "records" if data.people is None else "people"),
         "tpr": found.tpr._asdict() if found.tpr else None,
         "tpr_of": _subject_of_tpr(found),
-        "next": advice.next_step(found),
+        "next": advice.next_step(found, submission.hashes.get("audit", ("",))[0]),
         "reasons": advice.reasons(found),
         "notes": [*advice.notes(found), *submission.model.notes],
         "stored_rows": found.stored_rows.count if found.stored_rows else 0,
@@ -64,6 +65,7 @@ def _summary(options: AuditOptions, submission: Submission, found: Findings) -> 
         "match": [],
         "groups": [],
         "crosscheck": None,
+        "dp": None,
         **dict.fromkeys(_MEASURED_KEYS),
     }
 
@@ -102,6 +104,17 @@ def _measured(decision: Decision, submission: Submission) -> dict[str, Any]:
     }
 
 
+def _privacy(shadow: Mapping[str, float], policy: Policy) -> dict[str, float | None] | None:
+    """What DP-SGD guarantees for one row, if the recipe has it. With no noise it guarantees nothing."""
+    if "dp_noise_multiplier" not in shadow:
+        return None
+    return {
+        "noise_multiplier": shadow["dp_noise_multiplier"],
+        "epsilon": shadow.get("dp_epsilon"),
+        "tpr_bound": shadow.get(f"dp_bound_{policy.figure}", 1.0),
+    }
+
+
 def write_summary(
     folder: Path, options: AuditOptions, submission: Submission, measured: Measurement, exposed: Path | None
 ) -> dict[str, Any]:
@@ -110,6 +123,7 @@ def write_summary(
     summary, plot, has_sacroml = _summary(options, submission, found), None, False
     if target and found.design and (decision := found.decision):
         summary |= _measured(decision, submission) | {"design": found.design.name}
+        summary["dp"] = _privacy(measured.of_a_shadow, policy)
         summary |= {"attacks": _attacks(target.figures(), policy), "crosscheck": target.tags["crosscheck"]}
         plot = limit_figure(decision.curve(), policy.fpr, policy.limit, decision.overall)
         if has_sacroml := "crosscheck_lira_auc" in target.figures() and summary["crosscheck"] != "off":

@@ -54,6 +54,10 @@ def _import_skops() -> ModuleType:
             del sys.modules[bridge_to_torch]
 
 
+def save_skops(estimator: Any, file: Path) -> None:
+    _import_skops().dump(estimator, file)
+
+
 def _nodes(schema: Any) -> Iterator[dict[str, Any]]:
     """Each object that the schema describes."""
     waiting = [schema]

@@ -9,7 +9,21 @@ from typing import Annotated
 
 import typer
 
-from eigenleak.cli import analyze, audit, calibrate, export, init, rescore, runs, screen, search, spectra, sweep, ui
+from eigenleak.cli import (
+    analyze,
+    audit,
+    calibrate,
+    export,
+    harden,
+    init,
+    rescore,
+    runs,
+    screen,
+    search,
+    spectra,
+    sweep,
+    ui,
+)
 from eigenleak.cli.interrupts import insistent_interrupts
 from eigenleak.cli.terminal import StderrHandler, printable
 from eigenleak.errors import EigenleakError, InputError
@@ -17,7 +31,7 @@ from eigenleak.errors import EigenleakError, InputError
 _INTERRUPTED = 130
 
 app = typer.Typer(
-    help="Measure and predict how much a trained network reveals about its training data.",
+    help="Measure and predict how much a trained model reveals about its training data.",
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -34,6 +48,7 @@ for command in (
     calibrate.calibrate,
     screen.screen,
     audit.audit,
+    harden.harden,
     export.export,
 ):
     app.command()(command)
@@ -64,7 +79,7 @@ def main(arguments: list[str] | None = None) -> None:
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
     logger = logging.getLogger("eigenleak")
-    handler = StderrHandler()
+    handler, level = StderrHandler(), logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logging.getLogger("mlflow.store.db.utils").addFilter(_has_no_traceback)  # the error is raised too, and shown once
@@ -82,3 +97,4 @@ def main(arguments: list[str] | None = None) -> None:
         raise
     finally:
         logger.removeHandler(handler)
+        logger.setLevel(level)

@@ -4,9 +4,10 @@ from typing import Annotated
 import typer
 
 import eigenleak
-from eigenleak.cli.terminal import Scheduler, TrackingUri, Workers, print_table, printable
+from eigenleak.cli.terminal import Scheduler, StudyUri, TrackingUri, Workers, print_table, printable
 
 _SHOWN = 10
+_FIGURES = "{utility:.3f} and TPR {tpr:.4f} ({tpr_low:.4f} to {tpr_high:.4f})"
 
 
 def search(
@@ -18,10 +19,7 @@ def search(
     workers: Workers = None,
     scheduler: Scheduler = None,
     tracking_uri: TrackingUri = None,
-    study_uri: Annotated[
-        str | None,
-        typer.Option(metavar="URI", help="Optuna's database. [default: EIGENLEAK_STUDY_URI, or sqlite:///optuna.db]"),
-    ] = None,
+    study_uri: StudyUri = None,
 ) -> None:
     """Extend an experiment with Optuna: under a leakage limit, along the front, or into a calibration's gaps."""
     result = eigenleak.run_search(
@@ -38,7 +36,8 @@ def search(
     counts = "".join(f", {count:,} {state}" for state, count in states.items())
     print(f"{printable(result.experiment)}: {states.sum():,} trials{counts}. Membership is by {result.membership}.")
     settings = ["model", *(name for name in result.varied if name not in ("depth", "width"))]
-    columns = ["origin", *settings, "accuracy", "tpr", "tpr_low", "tpr_high"]
+    table = table.assign(**{result.utility: table["utility"]})
+    columns = ["origin", *settings, result.utility, "tpr", "tpr_low", "tpr_high"]
     if result.aim == "calibration":
         print(
             "Where a prediction from the weights misses most. `eigenleak calibrate --pool` adds the trials to a grid."
@@ -46,15 +45,21 @@ def search(
         columns.append("calibration_error")
         shown = table.dropna(subset=columns[-1]).sort_values(columns[-1], ascending=False)[:_SHOWN]
     else:
-        print("The front of accuracy against leakage:")
+        print(f"The front of {result.utility} against leakage:")
         shown = table[table["on_front"]].sort_values("tpr")
     print_table(columns, shown[columns].itertuples(index=False))
     if result.aim == "constrained":
         print(result.policy)
         if best:
-            figures = "accuracy {accuracy:.3f} and TPR {tpr:.4f} ({tpr_low:.4f} to {tpr_high:.4f})".format(**best)
+            figures = f"{result.utility} {_FIGURES.format(**best)}"
             chosen = ", ".join(f"{name} {best[name]}" for name in settings)
             print(printable(f"Recommended{', but unconfirmed' * bool(result.doubt)}: {chosen}, with {figures}."))
+            if result.confirmation:
+                print(f"On a fresh seed, free of the selection: {_FIGURES.format(**result.confirmation)}.")
+        elif (allowed := table[table["within_limit"] & table["in_space"]])["beats_constant"].any():
+            print("The best trials were not within the limit on a fresh seed, so nothing is recommended.")
+        elif len(allowed):
+            print("No trial within the limit is clearly better than a constant guess, so nothing is recommended.")
         else:
             print("No trial has its whole interval under the limit, so nothing is recommended.")
             print("The interval must have room to spare for few shadows, and no class may be over its own limit.")

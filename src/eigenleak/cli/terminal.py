@@ -13,6 +13,10 @@ TrackingUri = Annotated[
     str | None,
     typer.Option(metavar="URI", help="The MLflow store. [default: MLFLOW_TRACKING_URI, or sqlite:///mlflow.db]"),
 ]
+StudyUri = Annotated[
+    str | None,
+    typer.Option(metavar="URI", help="Optuna's database. [default: EIGENLEAK_STUDY_URI, or sqlite:///optuna.db]"),
+]
 Experiments = Annotated[list[str], typer.Argument(metavar="EXPERIMENT...", help="Experiments, or runs tables (.csv).")]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Work in N local processes.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on the Dask cluster at this address.")]

@@ -19,6 +19,7 @@ from eigenleak.leakage.membership import member_seed
 from eigenleak.leakage.signals import Signals
 from eigenleak.training.hardware import Hardware
 from eigenleak.training.learner import Learner, Member, Progress, Restorable, Trained
+from eigenleak.training.task import held_out_scores
 
 if TYPE_CHECKING:
     from eigenleak.spectra.metrics import Spectra
@@ -93,7 +94,8 @@ def finish(cohort: Cohort, index: int, trained: Trained, data: Dataset, keep_wei
         kept = trained.state if keep_weights or index == 0 else {}
         # safetensors takes neither views nor tied weights.
         state = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in kept.items()}
-        measured = Measured(signals, cohort.task.scores(signals) | of_weights | dict(trained.metrics), spectra, state)
+        scores = cohort.task.scores(signals) | held_out_scores(trained.outputs, data.labels, signals.member)
+        measured = Measured(signals, scores | of_weights | dict(trained.metrics), spectra, state)
     units = np.arange(len(data.labels)) if data.people is None else data.people
     inside, tags = len(np.unique(units[rows])), {**trained.notes, **_versions()}
     return Finished(index, trained.losses.tolist(), inside, int(units.max()) + 1 - inside, tags, measured)

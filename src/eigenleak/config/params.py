@@ -11,18 +11,18 @@ from eigenleak.config.loading import as_list
 _WORDS = {"none": None, "null": None, "~": None, "true": True, "false": False}
 
 
-def _value(given: Any) -> Any:
+def typed_value(given: Any) -> Any:
     """A YAML file's text as the number, flag or tuple that it spells. A list becomes a tuple, which can be hashed."""
     if isinstance(given, list | tuple):
-        return tuple(map(_value, given))
+        return tuple(map(typed_value, given))
     if isinstance(given, Mapping):
-        return _Pairs({_value(key): _value(value) for key, value in given.items()})
+        return _Pairs({typed_value(key): typed_value(value) for key, value in given.items()})
     if not isinstance(given, str):
         return given
     if (word := given.strip().lower()) in _WORDS:
         return _WORDS[word]
     try:
-        return _value(literal) if not isinstance(literal := ast.literal_eval(given), str) else literal
+        return typed_value(literal) if not isinstance(literal := ast.literal_eval(given), str) else literal
     except (ValueError, SyntaxError, MemoryError, RecursionError):
         return given
 
@@ -43,11 +43,11 @@ def _named(given: Any) -> dict[str, Any]:
 
 
 def _params(given: Any) -> tuple[tuple[str, Any], ...]:
-    return tuple((name, _value(value)) for name, value in _named(given).items())
+    return tuple((name, typed_value(value)) for name, value in _named(given).items())
 
 
 def _axes(given: Any) -> tuple[tuple[str, tuple[Any, ...]], ...]:
-    axes = tuple((name, _value(as_list(values))) for name, values in _named(given).items())
+    axes = tuple((name, typed_value(as_list(values))) for name, values in _named(given).items())
     if empty := [name for name, values in axes if not values]:
         raise ValueError(f"give `{empty[0]}` at least one value")
     return axes

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, create_model, model_validator
 
+from eigenleak.config.hardening import UtilityChoice
 from eigenleak.config.loading import Number, Section, as_list, includable, lower_case
 from eigenleak.config.policy import DEFAULT_POLICY, Policy
 from eigenleak.config.sweep import MAX_COHORTS, Fraction, StudyConfig
@@ -85,7 +86,9 @@ class Search(Section):
     space: Space
     trials: Annotated[int, Field(ge=0, le=MAX_COHORTS)] = 30
     policy: Annotated[Policy, includable(Policy)] = DEFAULT_POLICY
+    utility: UtilityChoice = "accuracy"
     prune: bool = True
+    confirm: bool = False
     sampler: Annotated[Literal["gp", "random"], BeforeValidator(lower_case)] = "gp"
     batch: Annotated[int, Field(ge=1, le=256)] = 1
 
@@ -99,6 +102,8 @@ class SearchConfig(StudyConfig):
         sizes = {"depth", "width"}.intersection(dimensions)
         if model and not model.is_network:
             raise ValueError(f"a search varies a network's settings. Vary the `params` of {model} in a sweep's `grid`")
+        if self.search.utility != "accuracy" and (self.search.utility == "r2" or "label_noise" in dimensions):
+            raise ValueError("`utility` is accuracy or, unless `label_noise` varies, balanced_accuracy or roc_auc")
         if not dimensions:
             raise ValueError("name at least one setting under `search.space`")
         if model is None and len(sizes) < 2:

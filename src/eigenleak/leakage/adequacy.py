@@ -57,6 +57,17 @@ def fewest_shadows(members: float, non_members: float) -> int:
     return math.ceil(round((LEAST_A_SIDE + 1) / _scarcer_share(members, non_members), 9)) - 1
 
 
+def models_for_blocks(design: Design, blocks: int) -> int:
+    """How many models put every record on its scarcer side `blocks` times, as `shadows_a_side` counts that.
+
+    Example:
+        >>> [models_for_blocks(Design("folds", 0, members, pool=1000), 2) for members in (900, 800, 500)]
+        [20, 10, 8]
+    """
+    needed = round(blocks / _scarcer_share(design.members, design.pool - design.members))
+    return design.whole_blocks(needed - 1) + 1
+
+
 def with_allowance(tpr: float, a_side: float) -> float:
     """What an upper bound that was read with so many shadows a side becomes. It is 1 where they are too few."""
     return min(tpr * allowance(a_side), 1.0) if a_side >= LEAST_A_SIDE else 1.0

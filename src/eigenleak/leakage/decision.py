@@ -224,11 +224,16 @@ class Decision:
         }
         return [doubt for doubt, holds in raised.items() if holds]
 
+    @property
+    def is_under_limit(self) -> bool:
+        """Whether every figure is surely under its limit. A confounded split may still keep the model uncleared."""
+        return self.overall.high < self.limits.limit and not self.groups_over and set(self.doubts) <= {Doubt.CONFOUNDED}
+
     @cached_property
     def outcome(self) -> str:
         if self.overall.low > self.limits.limit or self.groups_over:
             return OVER
-        return NOT_SHOWN if self.overall.high < self.limits.limit and not self.doubts else INCONCLUSIVE
+        return NOT_SHOWN if self.is_under_limit and not self.confounded else INCONCLUSIVE
 
     def _would_decide(self, shadows: int) -> bool:
         """Whether so many shadows would likely decide, if the estimates stayed where they are."""
@@ -260,7 +265,7 @@ class Decision:
         """Whether `shadows: auto` should train the next stage."""
         if self.outcome != INCONCLUSIVE or not self.look.most_shadows:
             return False
-        if self.confounded and self.overall.high < self.limits.limit:
+        if self.is_under_limit:
             return False
         if self.look.shadows < (_SURE_MATCH if self.mismatched else USUAL_SHADOWS):
             return True

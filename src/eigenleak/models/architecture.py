@@ -4,6 +4,7 @@ import ast
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,13 @@ class Architecture:
         if taken and rate in (None, taken.empty):
             return 0.0
         return float(rate) if isinstance(rate, int | float) and 0 <= rate < 1 else None
+
+    @property
+    def with_arguments(self) -> Callable[..., Any]:
+        """The user's function, with the arguments that its name gives it, as in train.py:fit(epochs=20)."""
+        assert self.own
+        arguments = ast.literal_eval(self.arguments)
+        return partial(self.own, **arguments) if arguments else self.own
 
     def __str__(self) -> str:
         return self.name

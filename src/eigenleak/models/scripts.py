@@ -158,6 +158,9 @@ def try_script(fit: Fit, read: Reader, submitted: Any, examples: Examples, train
 
     # The trial's outputs stand for all that the function's code does not show, such as the files that it reads.
     behaviour = hashlib.sha256(np.ascontiguousarray(wrongly.values, np.float32).data).hexdigest()[:16]
-    params = {"model": type(submitted).__name__, "script": getattr(fit, "__name__", type(fit).__name__)}
+    function = getattr(fit, "func", fit)
+    params = {"model": type(submitted).__name__, "script": getattr(function, "__name__", type(function).__name__)}
+    plain = bool | int | float | str
+    params |= {f"script.{name}": v for name, v in getattr(fit, "keywords", {}).items() if isinstance(v, plain)}
     learner = ScriptLearner(fit, read, {"script": code, "trial": behaviour}, params, seconds, bool(written))
     return TriedScript(learner, _shared_start(submitted, model), doubts)

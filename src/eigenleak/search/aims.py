@@ -31,10 +31,11 @@ def measured_scores(search: Search, trials: list[Trial]) -> dict[Trial, Score]:
         models = table_of("", [trial.cohort for trial in measured if trial.cohort])
         errors = prediction_gaps(models[models["excluded"] == ""], policy.attack, policy.figure)
         return {trial: Score([errors[trial.identity]]) for trial in measured if trial.identity in errors}
+    measured = [trial for trial in measured if not math.isnan(trial.utility)]
     if search.aim == "front":
-        return {trial: Score([trial.accuracy, math.log(trial.leakage.value + _TPR_FLOOR)]) for trial in measured}
+        return {trial: Score([trial.utility, math.log(trial.leakage.value + _TPR_FLOOR)]) for trial in measured}
     return {
-        trial: Score([trial.accuracy], {"leakage": math.log(max(trial.share_of_limit, _TPR_FLOOR / policy.limit))})
+        trial: Score([trial.utility], {"leakage": math.log(max(trial.share_of_limit, _TPR_FLOOR / policy.limit))})
         for trial in measured
     }
 
@@ -42,7 +43,8 @@ def measured_scores(search: Search, trials: list[Trial]) -> dict[Trial, Score]:
 def steering_scores(search: Search, trials: list[Trial]) -> dict[Trial, Score]:
     """With stand-ins for the rest, or the sampler would keep returning to them. No stand-in is stored or reported.
 
-    A diverged trial counts as the worst so far. A pruned one borrows the leakage of measured ones with a like gap.
+    A diverged trial counts as the worst so far. A pruned one has the leakage that its first blocks showed, or else
+    borrows that of measured ones with a like gap.
     """
     if not (scores := measured_scores(search, trials)):
         return {}
@@ -52,6 +54,10 @@ def steering_scores(search: Search, trials: list[Trial]) -> dict[Trial, Score]:
     for trial in trials:
         if trial.state == "diverged":
             scores[trial] = Score(worst, {"leakage": max(value for _, value in leakage)} if leakage else None)
-        elif trial.state == "pruned" and leakage:
-            scores[trial] = Score([trial.accuracy], {"leakage": float(np.interp(trial.gap, *np.transpose(leakage)))})
+        elif trial.state != "pruned" or not leakage or math.isnan(trial.utility):
+            continue
+        elif (early := trial.early_leakage) and early.high > 0:
+            scores[trial] = Score([trial.utility], {"leakage": math.log(early.high / search.policy.limit)})
+        else:
+            scores[trial] = Score([trial.utility], {"leakage": float(np.interp(trial.gap, *np.transpose(leakage)))})
     return {trial: scores[trial] for trial in trials if trial in scores}

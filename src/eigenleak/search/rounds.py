@@ -1,7 +1,7 @@
 """Run a search's trials, a batch at a time."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from eigenleak.cohorts.chunks import Finished
 from eigenleak.cohorts.growing import GrowingCohort, Wanted, claimed
@@ -13,9 +13,11 @@ from eigenleak.data.pools import Pools
 from eigenleak.execution import Executor
 from eigenleak.execution.jobs import Job, run_jobs
 from eigenleak.interruption import uninterrupted
+from eigenleak.leakage.adequacy import models_for_blocks
 from eigenleak.leakage.scoring import METHOD_VERSION
 from eigenleak.reports.progress import Tracker
 from eigenleak.search.aims import steering_scores
+from eigenleak.search.early import early_figures, early_name
 from eigenleak.search.proposals import candidates
 from eigenleak.search.space import Domain, Point
 from eigenleak.search.trials import PRUNED, Trial, best_case, best_of, read_trials
@@ -25,10 +27,14 @@ from eigenleak.tracking.store import Store
 
 logger = logging.getLogger(__name__)
 
+_MOST_CONFIRMED = 3
+
 
 def _news(trial: Trial) -> str:
     if trial.state == "measured":
         return "accuracy {:.3f}, TPR {:.4f} ({:.4f} to {:.4f})".format(trial.accuracy, *trial.leakage)
+    if early := trial.early_leakage:
+        return f"pruned, with a TPR of at least {early.low:.4f}"
     return f"pruned at accuracy {trial.accuracy:.3f}" if trial.state == PRUNED else trial.state
 
 
@@ -69,25 +75,31 @@ class Rounds:
         """Those that the search began with, then its own in order."""
         return sorted(self._trials.values(), key=lambda t: (t.number is not None, t.number, t.identity))
 
+    @property
+    def _prunes(self) -> bool:
+        return self._search.aim == "constrained" and self._search.prune
+
     def _bar(self, trials: list[Trial]) -> float | None:
         """The accuracy that a target must be able to reach."""
-        best = best_of(trials) if self._search.aim == "constrained" and self._search.prune else None
+        best = best_of(trials) if self._prunes and self._search.utility == "accuracy" else None
         return best.accuracy if best else None
 
     def _is_open(self, trial: Trial) -> bool:
-        """A pruned trial gets its shadows after all if an edit of the file has lowered the bar."""
+        """A pruned trial gets its shadows after all if an edit of the file has lowered the bar, or raised the limit."""
         if trial.point not in self._domain or trial.number is None:
             return False
         if trial.state == PRUNED:
+            if self._prunes and (early := trial.early_leakage) and early.low > self._search.policy.limit:
+                return False
             return trial.best_case >= (self._bar(self.trials) or 0)
         return trial.cohort is not None and not self._wanted.is_met(trial.cohort.state)
 
     @uninterrupted()
-    def _store_pruned(self, cohort: Cohort, target: Finished) -> StoredRun:
+    def _store_pruned(self, cohort: Cohort, target: Finished, early: Mapping[str, float] = {}) -> StoredRun:
         tags = cohort.tags | target.tags | {"role": PRUNED, "cohort": cohort.identity}
         run = self._store.create_run(self._experiment, f"pruned {cohort.label}", tags)
         try:
-            metrics = target.measured.metrics if target.measured else {}
+            metrics = {**target.measured.metrics, **early} if target.measured else {}
             run.log(params=cohort.params | {"non_members": target.non_members}, metrics=metrics, losses=target.losses)
         except KeyboardInterrupt:
             run.delete()
@@ -102,15 +114,24 @@ class Rounds:
         return best_case(self._domain, target.measured.metrics["test_accuracy"], target.non_members, *labels) >= bar
 
     def _measure(self, held: HeldCohort, cohort: Cohort, bar: float | None) -> Job[Trial]:
-        """With a bar, the target trains first, and gets shadows only if it may reach it."""
+        """The target must be able to reach any bar, and the first two blocks must not be over the limit already."""
         first: list[Finished] = []
+        may_prune = self._prunes and cohort.identity not in self._trials  # one that is reopened was pruned before
         if bar is not None and not held.runs:
             yield from train_members(self._executor, cohort, [0], False, lambda _: None, first.append)
             if not self._may_reach(bar, cohort, first[0]):
                 return Trial(self._domain, self._store_pruned(cohort, first[0]))
+        early = models_for_blocks(cohort.design, 2)
+        if may_prune and not held.runs and 2 * early <= self._wanted.shadows + 1:
+            indices, keep = list(range(len(first), early)), self._wanted.keep_shadow_weights
+            yield from train_members(self._executor, cohort, indices, keep, lambda _: None, first.append)
+            first.sort(key=lambda member: member.index)
+            figures, policy = early_figures(first, cohort.design), self._search.policy
+            if figures.get(f"{early_name(policy.fpr)}_low", 0) > policy.limit:
+                return Trial(self._domain, self._store_pruned(cohort, first[0], figures))
         growing = GrowingCohort(held, cohort, self._executor)
-        if first:
-            growing.add(first[0])
+        for member in first:
+            growing.add(member)
         yield from growing.complete(self._wanted)
         return Trial(self._domain, held.target, held)
 
@@ -161,3 +182,17 @@ class Rounds:
                     logger.warning("No new configuration was found. Widen `search.space` for more trials.")
                     return
                 del missing[: len(numbers)]
+
+    def confirmed_winner(self) -> Trial | None:
+        """The best trial that is within the limits on a fresh seed too. Only the best few are tried."""
+        for _ in range(_MOST_CONFIRMED):
+            if (best := best_of(self.trials)) is None:
+                break
+            cohort = self._domain.confirming_cohort(best.point, self._pools, self._executor.hardware)
+            with HeldCohort(self._store, self._experiment, cohort.identity) as held:
+                run_jobs(self._executor, [GrowingCohort(held, cohort, self._executor).complete(self._wanted)])
+            best.confirmation = Trial(self._domain, held.target, held)
+            logger.info("On a fresh seed, %s: %s", cohort.label, _news(best.confirmation))
+            if best.confirmation.within_limit:
+                return best
+        return None

@@ -23,7 +23,7 @@ from eigenleak.search.report import search_figure, trials_table
 from eigenleak.search.rounds import Rounds
 from eigenleak.search.space import Domain
 from eigenleak.search.study import StoredStudy
-from eigenleak.search.trials import Trial
+from eigenleak.search.trials import Trial, best_of
 from eigenleak.tracking.store import open_store
 from eigenleak.training.hardware import Hardware
 
@@ -42,7 +42,7 @@ class SearchResult:
     trials: pd.DataFrame
     """A row for each trial, and for each cohort that the search started from."""
     recommended: dict[str, Any] | None
-    """The row of the most accurate trial that is within the limits with room for its few shadows, if there is one."""
+    """The row of the most useful trial that is within the limits with room for its few shadows, if there is one."""
     membership: str
     """What the TPRs count: `row` or `person`."""
     doubt: str
@@ -50,6 +50,14 @@ class SearchResult:
     study: str
     """Its name in Optuna's database."""
     folder: Path
+    utility: str = "accuracy"
+    """What the column `utility` holds."""
+    confirmation: dict[str, float] | None = None
+    """With `confirm`: the recommended settings' `utility`, `tpr`, `tpr_low` and `tpr_high` on a fresh seed."""
+
+
+def _figures(trial: Trial) -> dict[str, float]:
+    return dict(zip(("utility", "tpr", "tpr_low", "tpr_high"), (trial.utility, *trial.leakage), strict=True))
 
 
 def _too_few_shadows(shadows: int, corners: list[Cohort]) -> str:
@@ -105,11 +113,11 @@ def run_search(
     config = load(file, SearchConfig)
     if config.dataset.task != "classification":
         raise InputError("A search compares accuracies. For a regression, vary the settings in a sweep's `grid`.")
-    search, domain = config.search, Domain(config)
+    search = config.search
     if not 0 <= (total := search.trials if trials is None else trials) <= MAX_COHORTS:
         raise InputError(f"Give --trials from 0 to {MAX_COHORTS:,}.")
     folder, pools = Path(out or default_folder(f"{config.name}-{search.aim}")), read_pools(config)
-    membership = "row" if pools.source.people is None else "person"
+    domain, membership = Domain(config, pools), "row" if pools.source.people is None else "person"
 
     def plan_corners(hardware: Hardware) -> list[Cohort]:
         return [domain.cohort(point, pools, hardware) for point in domain.corners()]
@@ -129,9 +137,10 @@ def run_search(
         _say_start(domain, rounds.trials, doubt)
         for _ in rounds.until(total):
             study.record(rounds.trials)
-        table = trials_table(domain, rounds.trials).assign(membership=membership, doubt=doubt)
+        winner = rounds.confirmed_winner() if search.confirm else best_of(rounds.trials)
+        table = trials_table(domain, rounds.trials, winner).assign(membership=membership, doubt=doubt)
         write_csv(table, staged / _TABLE)
-        (staged / _PLOT).write_bytes(png_bytes(search_figure(table, search.policy)))
+        (staged / _PLOT).write_bytes(png_bytes(search_figure(table, search)))
         tags = {"role": "search-report", "search": search.aim, "study": study.name}
         store.log_files(experiment, f"{search.aim} search", tags, staged, list(staged.iterdir()))
     best = next(iter(table[table["recommended"]].to_dict("records")), None)
@@ -146,4 +155,6 @@ def run_search(
         doubt,
         study.name,
         folder,
+        search.utility,
+        _figures(winner.confirmation) if winner and winner.confirmation else None,
     )

@@ -8,9 +8,11 @@ from eigenleak.cohorts.from_settings import plan_series
 from eigenleak.cohorts.plan import Cohort
 from eigenleak.config.search import SearchConfig, Space
 from eigenleak.config.sweep import Settings
-from eigenleak.data.pools import Pools
+from eigenleak.data.pools import Draw, Pools
+from eigenleak.leakage.utility import constant_score
 from eigenleak.models.architecture import layered
 from eigenleak.training.hardware import Hardware
+from eigenleak.training.seeding import mixed_seed
 from eigenleak.training.settings import SETTINGS
 
 Point = dict[str, Any]
@@ -22,13 +24,16 @@ _SIZES = ("depth", "width")
 class Domain:
     """A search's space, with everything that the search holds fixed."""
 
-    def __init__(self, config: SearchConfig):
+    def __init__(self, config: SearchConfig, pools: Pools):
         self.config, self.dimensions = config, config.search.space.dimensions()
         model = config.train.model or layered("mlp", (1,))
         self._family = model.name[:3] if len(set(model.hidden)) == 1 else None
         given = config.settings(model=model)
         self.fixed: Point = {"depth": len(model.hidden), "width": model.hidden[0]} if self._family else {}
         self.fixed |= {name: getattr(given, name) for name in Space.model_fields if name not in _SIZES}
+        noise = 0.0 if "label_noise" in self.dimensions else given.label_noise
+        self.constant = constant_score(config.search.utility, pools[Draw(config.seed, 1.0, noise)].labels)
+        """The utility of a constant guess."""
         self._axes = list(dict.fromkeys("model" if name in _SIZES else name for name in self.dimensions))
 
     def __contains__(self, point: Point) -> bool:
@@ -50,3 +55,8 @@ class Domain:
     def cohort(self, point: Point, pools: Pools, hardware: Hardware, number: int | None = None) -> Cohort:
         (cohort,) = plan_series(self.config, [self.settings(point)], self._axes, "search", pools, hardware)
         return replace(cohort, place=cohort.place | {"search": self.config.search.aim, "trial": str(number)})
+
+    def confirming_cohort(self, point: Point, pools: Pools, hardware: Hardware) -> Cohort:
+        """The same settings on a seed that took no part in the search."""
+        settings = self.settings(point).model_copy(update={"seed": mixed_seed(self.config.seed, "confirmation")})
+        return plan_series(self.config, [settings], self._axes, "search", pools, hardware)[0]

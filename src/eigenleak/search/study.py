@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import optuna
@@ -29,7 +29,8 @@ _STATES = {"measured": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "diverg
 
 
 @contextmanager
-def _failing_as(kind: type[EigenleakError], what: str) -> Iterator[None]:
+def failing_as(kind: type[EigenleakError], what: str) -> Iterator[None]:
+    """Round any use of Optuna's database."""
     try:
         with uninterrupted(), contained():
             yield
@@ -38,31 +39,36 @@ def _failing_as(kind: type[EigenleakError], what: str) -> Iterator[None]:
         raise kind(f"Cannot {what} Optuna's database: {cause.rstrip('.')}. Check --study-uri.") from error
 
 
+def open_study(uri: str | None, name: str, directions: Sequence[str], attributes: Mapping[str, object]) -> optuna.Study:
+    """Create or load a study. `uri` defaults to `EIGENLEAK_STUDY_URI`, and then to `optuna.db` here."""
+    uri = with_driver(uri or os.environ.get("EIGENLEAK_STUDY_URI") or DEFAULT_URI)
+    with failing_as(InputError, "open"):
+        tables = sqlalchemy.inspect(sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)).get_table_names()
+        if "experiments" in tables:
+            raise InputError("--study-uri names MLflow's database. Optuna needs its own: their tables clash.")
+        storage = optuna.storages.RDBStorage(uri, {"poolclass": sqlalchemy.NullPool})
+        study = optuna.create_study(storage=storage, study_name=name, directions=directions, load_if_exists=True)
+        if study.user_attrs.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
+            raise InputError(f"The study {name!r} was written by a newer eigenleak. Upgrade eigenleak.")
+        for key, value in {"format_version": FORMAT_VERSION, **attributes}.items():
+            study.set_user_attr(key, value)
+    return study
+
+
 class StoredStudy:
     """An edit of the space, the policy or the data starts another study, which takes over the trials that fit it."""
 
     def __init__(self, uri: str | None, domain: Domain, corners: list[str]):
         """`corners` are the identities of the space's corners, which stand for the data and all that is fixed."""
-        uri = with_driver(uri or os.environ.get("EIGENLEAK_STUDY_URI") or DEFAULT_URI)
         config, self._domain = domain.config, domain
         search = config.search
         if search.policy.attack == "robust":  # it was the default, and so is in no stored study's name
             search = search.model_copy(update={"policy": search.policy.model_copy(update={"attack": DEFAULT_ATTACK})})
-        described = search.model_dump(mode="json", include={"aim", "space", "policy"}, exclude_defaults=True)
+        described = search.model_dump(mode="json", include={"aim", "space", "policy", "utility"}, exclude_defaults=True)
         key = digest(described, corners, config.shadows, COMPARABLE_METHODS[0])
         self.name = f"{config.name}/{config.search.aim}/{key}"
-        with _failing_as(InputError, "open"):
-            tables = sqlalchemy.inspect(sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)).get_table_names()
-            if "experiments" in tables:
-                raise InputError("--study-uri names MLflow's database. Optuna needs its own: their tables clash.")
-            storage = optuna.storages.RDBStorage(uri, {"poolclass": sqlalchemy.NullPool})
-            self._study = optuna.create_study(
-                storage=storage, study_name=self.name, directions=DIRECTIONS[config.search.aim], load_if_exists=True
-            )
-            if self._study.user_attrs.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
-                raise InputError(f"The study {self.name!r} was written by a newer eigenleak. Upgrade eigenleak.")
-            for key, value in {"format_version": FORMAT_VERSION, "experiment": config.name, **described}.items():
-                self._study.set_user_attr(key, value)
+        self._study = open_study(uri, self.name, DIRECTIONS[search.aim], {"experiment": config.name, **described})
+        with failing_as(InputError, "open"):
             self._held = {(trial.user_attrs.get("cohort"), trial.state) for trial in self._study.trials}
 
     def record(self, trials: list[Trial]) -> None:
@@ -78,7 +84,7 @@ class StoredStudy:
             assert state
             notes = {"cohort": trial.identity, "run_id": trial.target.id, "trial": trial.number}
             params, result = {name: trial.point[name] for name in space}, score._asdict() if score else {}
-            with _failing_as(EigenleakError, "write to"):
+            with failing_as(EigenleakError, "write to"):
                 self._study.add_trial(
                     optuna.create_trial(state=state, params=params, distributions=space, user_attrs=notes, **result)
                 )

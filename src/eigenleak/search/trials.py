@@ -15,6 +15,8 @@ from eigenleak.errors import InputError
 from eigenleak.leakage.adequacy import fewest_shadows
 from eigenleak.leakage.intervals import Interval
 from eigenleak.leakage.recipe_figures import pooled_name, worst_class_name
+from eigenleak.leakage.utility import beats_constant, standard_error
+from eigenleak.search.early import early_name
 from eigenleak.search.space import Domain, Point
 from eigenleak.tracking.cohort import StoredCohort, by_cohort
 from eigenleak.tracking.run import StoredRun
@@ -48,6 +50,8 @@ class Trial:
     target: StoredRun
     cohort: StoredCohort | None = None
     """None if it was pruned."""
+    confirmation: "Trial | None" = None
+    """The same settings on a fresh seed, if it was a winner and the search confirms those."""
 
     @property
     def identity(self) -> str:
@@ -74,10 +78,12 @@ class Trial:
         usable = 0 not in state.diverged and state.shadows_used >= _USABLE_SHADOWS * shadows
         return "measured" if usable else "diverged"
 
-    def _mean(self, name: str) -> float:
+    def _values(self, name: str) -> list[float]:
         runs = self.cohort.runs.values() if self.cohort else [self.target]
-        values = [run.metrics[name] for run in runs if name in run.metrics]
-        return math.fsum(values) / len(values) if self.state in ("measured", PRUNED) else math.nan
+        return [run.metrics[name] for run in runs if name in run.metrics and self.state in ("measured", PRUNED)]
+
+    def _mean(self, name: str) -> float:
+        return math.fsum(values) / len(values) if (values := self._values(name)) else math.nan
 
     @property
     def _labels(self) -> tuple[float, int]:
@@ -86,6 +92,27 @@ class Trial:
     @cached_property
     def accuracy(self) -> float:
         return true_accuracy(self.domain, self._mean("test_accuracy"), *self._labels)
+
+    @cached_property
+    def utility(self) -> float:
+        """What the search maximises. NaN in a cohort that was stored without that score."""
+        name = self.domain.config.search.utility
+        return self.accuracy if name == "accuracy" else self._mean(f"test_{name}")
+
+    @cached_property
+    def is_useful(self) -> bool:
+        """Whether it is clearly better than a constant guess."""
+        scores, params = self._values(f"test_{self.domain.config.search.utility}"), self.target.params
+        if len(scores) < 2:
+            return False
+        test_share = int(params["non_members"]) / (int(params["non_members"]) + int(params["member_units"]))
+        return beats_constant(self.utility, standard_error(np.array(scores), test_share), self.domain.constant)
+
+    @property
+    def early_leakage(self) -> Interval | None:
+        """Of a trial that was pruned after its first two blocks, the TPR that those showed."""
+        name, figures = early_name(self.domain.config.search.policy.fpr), self.target.metrics
+        return Interval(*(figures[name + end] for end in ("", "_low", "_high"))) if name in figures else None
 
     @property
     def best_case(self) -> float:
@@ -130,17 +157,23 @@ class Trial:
 
 
 def best_of(trials: Iterable[Trial]) -> Trial | None:
-    """The most accurate in the space that is within the limits, overall and for each class."""
-    allowed = [trial for trial in trials if trial.within_limit and trial.point in trial.domain]
-    return max(allowed, key=lambda trial: trial.accuracy, default=None)
+    """The most useful in the space that is within the limits, overall and for each class, also on any fresh seed."""
+    allowed = [trial for trial in trials if trial.within_limit and trial.is_useful and trial.point in trial.domain]
+    standing = [trial for trial in allowed if trial.confirmation is None or trial.confirmation.within_limit]
+    return max(standing, key=lambda trial: trial.utility, default=None)
 
 
-def front_of(trials: Iterable[Trial]) -> list[Trial]:
-    """The measured trials of the space that no other beats in both accuracy and mean leakage, tightest first."""
+def front_of(trials: Iterable[Trial], best: Trial | None = None) -> list[Trial]:
+    """The measured trials of the space that no other beats in both utility and mean leakage, tightest first.
+
+    A trial that seems to beat `best` has failed a limit in its interval or in a class, so it gives way to that one.
+    """
     measured = [trial for trial in trials if trial.state == "measured" and trial.point in trial.domain]
     front: list[Trial] = []
-    for trial in sorted(measured, key=lambda trial: (trial.leakage.value, -trial.accuracy)):
-        if not front or trial.accuracy > front[-1].accuracy:
+    for trial in sorted(measured, key=lambda trial: (trial.leakage.value, -trial.utility)):
+        if best and trial is not best and trial.leakage.value <= best.leakage.value and trial.utility >= best.utility:
+            continue
+        if trial.utility > (front[-1].utility if front else -math.inf):
             front.append(trial)
     return front
 

@@ -9,6 +9,7 @@ train: {epochs: 40, batch_size: 32, momentum: 0.9, init: pytorch}
 search:
   aim: constrained   # or front, or calibration
   trials: 20
+  confirm: true      # measure the winner again on a fresh seed
   policy: policy.yaml
   space:
     depth: {low: 1, high: 3}

@@ -18,6 +18,9 @@ from opacus.validators import ModuleValidator
 from torch import Tensor, nn
 
 from eigenleak.errors import InputError
+from eigenleak.leakage.privacy_bound import tpr_bound
+from eigenleak.leakage.roc import FPRS
+from eigenleak.leakage.scoring import tpr_name
 from eigenleak.training.course import Course
 from eigenleak.training.draws import noise_seed, poisson_batches
 from eigenleak.training.groups import Privacy
@@ -49,7 +52,7 @@ def noise_and_epsilon(privacy: Privacy, batches: int, epochs: int) -> tuple[floa
 
 
 class PrivatePlan:
-    """One member's batches and noise. Its course's metrics gain `dp_noise_multiplier`, and any finite `dp_epsilon`."""
+    """One member's batches and noise. Its course's metrics gain the noise, and any finite epsilon with its bounds."""
 
     def __init__(self, recipe: Recipe, course: Course):
         assert recipe.dp
@@ -61,6 +64,7 @@ class PrivatePlan:
         course.metrics["dp_noise_multiplier"] = self.noise_multiplier
         if math.isfinite(epsilon):
             course.metrics["dp_epsilon"] = epsilon
+            course.metrics |= {f"dp_bound_{tpr_name(fpr)}": tpr_bound(epsilon, recipe.dp.delta, fpr) for fpr in FPRS}
 
 
 class PrivateModule(PlainModule):

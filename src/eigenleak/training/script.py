@@ -94,7 +94,7 @@ class ScriptLearner:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The function's own module travels whole, since a worker may be unable to import it."""
-        home = sys.modules.get(getattr(self.fit, "__module__", ""))
+        home = sys.modules.get(getattr(getattr(self.fit, "func", self.fit), "__module__", ""))
         if home is None or home.__name__ in cloudpickle.list_registry_pickle_by_value():
             return _unpacked, (cloudpickle.dumps(vars(self)),)
         cloudpickle.register_pickle_by_value(home)

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from scipy.special import softmax
 
 from eigenleak.leakage.signals import Signals, own_metrics
+from eigenleak.leakage.utility import class_scores
 from eigenleak.training.learner import Outputs
 
 
@@ -53,3 +55,12 @@ class Regression:
 
     def scores(self, signals: Signals) -> dict[str, float]:
         return own_metrics(signals)
+
+
+def held_out_scores(outputs: Outputs, labels: np.ndarray, member: np.ndarray) -> dict[str, float]:
+    """A classifier's scores on its non-members that need all of its outputs, which signals do not keep."""
+    if outputs.kind == "values" or member.all():
+        return {}
+    values = outputs.values[~member].astype(np.float64)
+    probabilities = softmax(values, axis=1) if outputs.kind == "logits" else values
+    return {f"test_{name}": score for name, score in class_scores(probabilities, labels[~member]).items()}

@@ -1,0 +1,39 @@
+"""Settings as a file would state them, for a file that is to lie in another folder."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from eigenleak.config.loading import Section
+from eigenleak.models.architecture import Architecture
+from eigenleak.training.setting_rows import Group
+
+
+def _path(file: Path, folder: Path) -> str:
+    """From `folder`, so that the two can be moved together. Windows has no such path between two drives."""
+    file, folder = file.absolute(), folder.resolve()
+    return Path(os.path.relpath(file, folder) if file.anchor == folder.anchor else file).as_posix()
+
+
+def _model(model: Architecture, folder: Path) -> str:
+    home, is_file, rest = model.name.partition(".py:")
+    return f"{_path(model.file, folder)}:{rest}" if model.file and is_file and "(" not in home else model.name
+
+
+def as_written(value: Any, folder: Path) -> Any:
+    """Plain values for YAML, from which `load` gives `value` again. Keys that were not stated stay out."""
+    if isinstance(value, Section):
+        stated = {name: item for name, item in value if name in value.model_fields_set and item is not None}
+        return as_written({name: dict(item) if name == "params" else item for name, item in stated.items()}, folder)
+    if isinstance(value, Group):
+        changed = (each.name for each in fields(value) if getattr(value, each.name) != each.default)
+        return {name: as_written(getattr(value, name), folder) for name in changed} or True
+    if isinstance(value, Mapping):  # a file's `null` would count as not stated
+        return {key: "none" if item is None else as_written(item, folder) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [as_written(item, folder) for item in value]
+    if isinstance(value, Architecture):
+        return _model(value, folder)
+    return _path(value, folder) if isinstance(value, Path) else value

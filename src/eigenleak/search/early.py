@@ -1,0 +1,31 @@
+"""An early look at a trial's leakage, from its first few members. Few shadows read low, so it can only rule out."""
+
+from collections.abc import Sequence
+
+from eigenleak.cohorts.chunks import Finished
+from eigenleak.leakage.attacks import combined, unit_scores
+from eigenleak.leakage.membership import Design
+from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.pooled import PooledThreshold
+from eigenleak.leakage.roc import FPRS
+from eigenleak.leakage.scoring import tpr_name
+from eigenleak.leakage.signals import Signals
+
+_RISK = 0.025
+
+
+def early_name(fpr: float) -> str:
+    """The metric of that look, which has a `_low` and a `_high` too."""
+    return f"early_{tpr_name(fpr)}"
+
+
+def early_figures(members: Sequence[Finished], design: Design) -> dict[str, float]:
+    """From members in the order of their indices. Nothing if any has diverged."""
+    if len(found := [member.measured.signals for member in members if member.measured]) < len(members):
+        return {}
+    evidence = Evidence(Signals.stack(found), design.blocks(member.index for member in members))
+    scores, figures = unit_scores(combined, evidence), {}
+    for fpr in FPRS:
+        tpr, name = PooledThreshold(scores, evidence.signals.member_units, fpr).tpr(_RISK), early_name(fpr)
+        figures |= {name: tpr.value, f"{name}_low": tpr.low, f"{name}_high": tpr.high}
+    return figures
