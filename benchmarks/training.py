@@ -48,6 +48,10 @@ DEVICES = [torch.device(name) for name in HARDWARE.devices]
 ON_GPU = DEVICES[0].type == "cuda"
 
 
+class TimeIsUp(BaseException):
+    """No `Exception`, which an engine would report as a failure of the model."""
+
+
 class Stopwatch:
     """Counts model-steps from the end of a warm-up, and stops its caller by raising itself out of the loop."""
 
@@ -65,13 +69,13 @@ class Stopwatch:
                 torch.cuda.synchronize()
             if not warm:
                 self.per_step = (time.perf_counter() - self._started) / self._steps
-                raise TimeoutError
+                raise TimeIsUp
             self._started = time.perf_counter()
 
 
 def per_step(run: Callable[[Stopwatch], object], seconds: float) -> float:
     stopwatch = Stopwatch(seconds)
-    with suppress(TimeoutError):
+    with suppress(TimeIsUp):
         run(stopwatch)
     return stopwatch.per_step
 

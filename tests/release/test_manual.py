@@ -58,7 +58,7 @@ def bring_the_readers_files(folder):
         for side, rows in zip(("train", "test"), sides, strict=True):
             np.savez(folder / f"{name}-{side}.npz", logits=logits[rows], labels=y[rows])
     return {
-        "forest.yaml": [forest.score(*part) for part in parts],
+        **{name: [forest.score(*part) for part in parts] for name in ("forest.yaml", "leaky-forest.yaml")},
         "audit.yaml": [(logits.argmax(1) == y)[rows].mean() for rows in sides],
     }
 

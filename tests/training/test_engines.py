@@ -13,6 +13,7 @@ from eigenleak.training import kernel, stacked
 from eigenleak.training.course import Course
 from eigenleak.training.devices import exact_float32, local_gpus
 from eigenleak.training.draws import starting_layers
+from eigenleak.training.engines import learner_for
 from eigenleak.training.groups import EarlyStopping, Schedule
 from eigenleak.training.hardware import Hardware
 from eigenleak.training.learner import Examples, Member
@@ -298,3 +299,9 @@ def test_a_cut_kernel_in_the_cache_is_built_again(monkeypatch, tmp_path):
 def test_the_kernel_checks_its_arrays(features, labels, rows, message):
     with pytest.raises(ValueError, match=message):
         train(KernelLearner(RECIPE), Examples(features.astype(np.float32), labels), [Member(0, rows)])
+
+
+@pytest.mark.parametrize("precision", ["float32", "bf16"])
+def test_a_batch_norm_mlp_is_stacked_in_either_precision(precision):
+    recipe = Recipe((180, 64, 64, 10), batch_norm=True, dropout=0.2, precision=precision)
+    assert learner_for(recipe, TWO_CORES).engine == "vmap"

@@ -24,7 +24,7 @@ def early_figures(members: Sequence[Finished], design: Design) -> dict[str, floa
     if len(found := [member.measured.signals for member in members if member.measured]) < len(members):
         return {}
     evidence = Evidence(Signals.stack(found), design.blocks(member.index for member in members))
-    scores, figures = unit_scores(combined, evidence), {}
+    scores, figures = unit_scores(combined, evidence), dict[str, float]()
     for fpr in FPRS:
         tpr, name = PooledThreshold(scores, evidence.signals.member_units, fpr).tpr(_RISK), early_name(fpr)
         figures |= {name: tpr.value, f"{name}_low": tpr.low, f"{name}_high": tpr.high}

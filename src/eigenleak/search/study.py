@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Literal
 
 import optuna
 import sqlalchemy
@@ -39,7 +40,9 @@ def failing_as(kind: type[EigenleakError], what: str) -> Iterator[None]:
         raise kind(f"Cannot {what} Optuna's database: {cause.rstrip('.')}. Check --study-uri.") from error
 
 
-def open_study(uri: str | None, name: str, directions: Sequence[str], attributes: Mapping[str, object]) -> optuna.Study:
+def open_study(
+    uri: str | None, name: str, directions: Sequence[Literal["minimize", "maximize"]], attributes: Mapping[str, object]
+) -> optuna.Study:
     """Create or load a study. `uri` defaults to `EIGENLEAK_STUDY_URI`, and then to `optuna.db` here."""
     uri = with_driver(uri or os.environ.get("EIGENLEAK_STUDY_URI") or DEFAULT_URI)
     with failing_as(InputError, "open"):

@@ -23,4 +23,4 @@ def small_cnn(
     blocks = [part for inputs, outputs in pairwise((shape[0], *channels)) for part in block(inputs, outputs)]
     area = math.prod(math.ceil(side / 2 ** len(channels)) for side in shape[1:])
     network = nn.Sequential(*blocks, nn.Flatten(), nn.Dropout(dropout), nn.Linear(channels[-1] * area, classes))
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]  # pooling is far faster so
+    return network.to(memory_format=torch.channels_last)  # pooling is far faster so

@@ -21,8 +21,8 @@ def optimiser_for(recipe: Recipe, weights: Iterable[Tensor], **options: Any) -> 
     if recipe.optimizer == "sgd":
         return SGD(trainable, momentum=recipe.momentum, **options)
     kind = AdamW if recipe.optimizer == "adamw" else Adam
-    options = {"betas": (recipe.momentum, BETA_2), "eps": EPSILON} | options
-    return kind(trainable, **options)
+    usual: dict[str, Any] = {"betas": (recipe.momentum, BETA_2), "eps": EPSILON}
+    return kind(trainable, **usual | options)
 
 
 def scheduler_for(recipe: Recipe, optimiser: Optimizer) -> lr_scheduler.LRScheduler | None:

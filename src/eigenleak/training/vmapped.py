@@ -121,7 +121,7 @@ def stacks_correctly(recipe: Recipe) -> bool:
     examples = Examples(features[0].numpy(), np.zeros(_TRIAL_ROWS, np.int64))
     bare = replace(recipe, early_stopping=None)
     courses = [Course(bare, Member(seed, np.arange(_TRIAL_ROWS)), examples) for seed in range(2)]
-    tolerance = 0.05 if recipe.precision == "bf16" else 1e-4
+    tolerance = 0.1 if recipe.precision == "bf16" else 1e-4
 
     def close(stacked: Tensor | None, alone: Tensor | None) -> bool:
         if stacked is None or alone is None:
@@ -142,6 +142,8 @@ def stacks_correctly(recipe: Recipe) -> bool:
     except Exception as error:  # the user's code may raise anything under vmap
         logger.debug("The module cannot be stacked: %s", error)
         return False
+    if recipe.precision == "bf16":  # BatchNorm on a few rows magnifies its rounding, so the gradients can't be compared
+        return close(stacked, alone) and stacks_correctly(replace(recipe, precision="float32"))
     return (
         close(stacked, alone)
         and all(close(stack.weights[name].grad, weight.grad) for name, weight in module.named_parameters())

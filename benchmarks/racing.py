@@ -1,0 +1,140 @@
+"""Hardening's search against random search, at equal training cost.
+
+`python -m benchmarks.racing TABLES CACHE`. Cost is models x epochs x parameters. Each method gets what the search
+spent, and its result is the utility of its winner. If it has none, that of a constant guess.
+"""
+
+import argparse
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import optuna
+import pandas as pd
+from scipy import stats
+
+from benchmarks import population
+from benchmarks.output import print_header, print_row
+from eigenleak.config.audit import AuditOptions
+from eigenleak.config.sweep import Settings
+from eigenleak.data.dataset import Dataset
+from eigenleak.data.pools import Pools
+from eigenleak.execution.inline import Inline
+from eigenleak.hardening.knobs import Point
+from eigenleak.hardening.networks import NetworkSubject
+from eigenleak.hardening.plan import Plan
+from eigenleak.hardening.race import AIM, Race
+from eigenleak.hardening.readings import STAGES, Bench, Reading
+from eigenleak.hardening.sampler import KnobSampler
+from eigenleak.leakage.utility import beats_constant
+from eigenleak.training.hardware import Hardware
+
+TABLES, SEEDS, ROWS, TRIALS = ("cmc", "krkopt", "nursery", "phoneme", "yeast"), range(5), 1200, 16
+RECIPE = {"model": "mlp-2x48", "learning_rate": 0.02, "epochs": 50, "precision": "float32"}
+POLICY = {"fpr": 0.01, "limit": 0.03}
+
+
+class Problem:
+    """One table and seed. Every method reads the same models, so a change that two of them try is trained once."""
+
+    def __init__(self, tables: Path, table: str, seed: int):
+        features, labels = population.records(tables, population.Case(table, seed, ROWS, "mlp"))
+        names, labels = np.unique(labels, return_inverse=True)
+        data = Dataset(table, features, labels, int(0.8 * ROWS), tuple(map(str, names)), table, "arrays")
+        subject, hardware = NetworkSubject(Settings(**RECIPE), data), Hardware.cpu()
+        options, knobs = AuditOptions(name=table, seed=seed, policy=POLICY), subject.knobs(data.members, False)[0]
+        self.plan = Plan(options, data, subject, knobs, [], "accuracy", TRIALS, hardware)
+        self._bench = Bench(data, Inline(Pools(data), hardware), options.policy.limits, "accuracy")
+        self.costs: dict[Point, float] = {}
+
+    @property
+    def spent(self) -> float:
+        return sum(self.costs.values())
+
+    def read(self, point: Point, stage: int) -> Reading | None:
+        cohort = self.plan.cohort(point, self.plan.hardware)
+        models = STAGES[stage] * cohort.design.block_size
+        self.costs[point] = models * cohort.params["epochs"] * cohort.params["parameters"]
+        return self._bench.read(cohort, stage)
+
+    def random_points(self) -> Iterator[Point]:
+        """From the search's own candidates: one, two or three settings, each count as likely as the others."""
+        random, knobs, seen = np.random.default_rng(self.plan.options.seed), self.plan.knobs, set()
+        while True:
+            changed = random.choice(len(knobs), random.integers(1, 4), replace=False)
+            point = tuple(int(random.integers(1, len(k.values) + 1)) * (at in changed) for at, k in enumerate(knobs))
+            if point not in seen:
+                seen.add(point)
+                yield point
+
+
+class RandomChanges(KnobSampler):
+    def __init__(self, problem: Problem):
+        super().__init__(problem.plan.knobs)
+        self._drawn = problem.random_points()
+
+    def sample_relative(self, study: optuna.Study, trial: object, search_space: object) -> dict[str, int]:
+        return self._params(next(self._drawn))
+
+
+def searched(problem: Problem) -> float:
+    race = Race(problem.plan.knobs, problem.read, problem.plan.constant)
+    list(race.run(TRIALS))
+    return race.leader.reading.utility if race.leader else problem.plan.constant
+
+
+def random_in_full(problem: Problem, budget: float) -> float:
+    """Plain random search: every trial gets the four blocks that are the fewest with which a winner is confirmed."""
+    best, problem.costs = problem.plan.constant, {}
+    for point in problem.random_points():
+        if problem.spent >= budget:
+            return best
+        found = problem.read(point, 2)
+        if found and found.share < AIM and beats_constant(found.utility, found.utility_error, problem.plan.constant):
+            best = max(best, found.utility)
+    raise AssertionError("the points never end")
+
+
+def random_raced(problem: Problem, budget: float) -> float:
+    """Random changes, with the search's own way of spending models. Its last leader is confirmed for free."""
+    race, problem.costs = Race(problem.plan.knobs, problem.read, problem.plan.constant, RandomChanges(problem)), {}
+    for _ in race.run(10_000):
+        if problem.spent >= budget:
+            break
+    list(race.run(len(race.trials) - 1))
+    return race.leader.reading.utility if race.leader else problem.plan.constant
+
+
+def compare(tables: Path, table: str, seed: int) -> dict[str, object]:
+    problem = Problem(tables, table, seed)
+    ours, budget = searched(problem), problem.spent
+    others = {"random": random_in_full(problem, budget), "raced": random_raced(problem, budget)}
+    return {"table": table, "search": ours, "constant": problem.plan.constant} | others
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", type=Path, help="the folder of PMLB tables")
+    parser.add_argument("cache", type=Path, help="a folder from which it resumes")
+    options, rows = parser.parse_args(), []
+    options.cache.mkdir(parents=True, exist_ok=True)
+    for seed in SEEDS:
+        for table in TABLES:
+            if not (file := options.cache / f"{table}-{seed}.json").exists():
+                file.write_text(json.dumps(compare(options.tables, table, seed)))
+            rows.append(json.loads(file.read_text()))
+    found, methods = pd.DataFrame(rows), ["search", "random", "raced"]
+    print_header("Table", "The search", "Random", "Random, raced", "Constant guess")
+    for table, means in found.groupby("table").mean().iterrows():
+        print_row(table, *(f"{means[name]:.3f}" for name in (*methods, "constant")))
+    print("\nRuns with no winner:", found[methods].eq(found["constant"], axis=0).sum().to_dict())
+    for name in methods[1:]:
+        gains = 100 * (found["search"] - found[name])
+        for unit, values in (("runs", gains), ("tables", gains.groupby(found["table"]).mean())):
+            low, high = stats.ttest_1samp(values, 0).confidence_interval()
+            print(f"Gain over {name}, in points, by {unit}: {values.mean():.2f} ({low:.2f} to {high:.2f})")
+
+
+if __name__ == "__main__":
+    main()
