@@ -23,7 +23,7 @@ DESIGN, POLICY = Design("folds", 0, 800, 1000), Policy(fpr=0.01, limit=0.05)
 SOUND, CONFOUNDED = SplitChecks(Interval(0.5, 0.48, 0.52)), SplitChecks(Interval(0.8, 0.7, 0.9))
 DUPLICATED = SplitChecks(None, 0.3, 0.1, [Doubt("duplicates", "rows repeat", "Rows repeat.")])
 STRAY = ["The file holds a stray tensor. Ask for the bare weights."]
-TIGHT, NEAR, LEAKY = 0.05, 0.5, 2
+TIGHT, NEAR, LEAKY = 0.05, 0.53, 2
 
 
 def findings(gain, split=SOUND, shadows=19, scale=1, **more):

@@ -158,16 +158,17 @@ def test_on_unbalanced_noise_nothing_is_recommended_though_a_constant_leaks_noth
 
 
 def test_a_change_that_leaves_a_subgroup_exposed_is_not_recommended(workspace):
-    """Thirty foreign rows have labels of their own, which a leaf of two rows remembers."""
+    """Thirty foreign rows have labels of their own, which a tree remembers until its leaves are larger than that."""
     site = np.arange(800) % 27 == 0
     records = np.c_[X, site] + np.outer(site, np.r_[np.zeros(8), 5])
     labels = np.where(site, np.random.default_rng(2).random(800) < 0.5, X[:, 0] > 0)
     sides = records[:600], labels[:600], records[600:], labels[600:]
-    forest = RandomForestClassifier(10, max_features=None, random_state=0).fit(*sides[:2])
+    forest = RandomForestClassifier(10, bootstrap=False, max_features=7, random_state=0).fit(*sides[:2])
     sites = pd.DataFrame({"site": site[:600]}), pd.DataFrame({"site": site[600:]})
     policy = {"fpr": 0.01, "limit": 0.1, "subgroup_limit": 0.1}
-    found = eigenleak.harden_model(forest, *sides, policy=policy, subgroups=sites, vary={"min_samples_leaf": [2, 150]})
+    found = eigenleak.harden_model(forest, *sides, policy=policy, subgroups=sites, vary={"min_samples_leaf": [1, 150]})
     assert found["before"]["overall_tpr"]["value"] < 0.1
+    assert found["before"]["tpr_of"] == 'site "True"'
     assert found["recommended"]["changes"] == {"min_samples_leaf": 150}
 
 

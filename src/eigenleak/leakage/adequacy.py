@@ -14,7 +14,9 @@ LEAST_A_SIDE_IF_TIED = 11.5
 USUAL_SHADOWS, MOST_SHADOWS = 64, 259
 """An audit goes past the first only where that is likely to decide it, and stops at the block that holds the second."""
 _STAGES = {9: 0.005, 19: 0.02, 39: 0.01, USUAL_SHADOWS: 0.005, 129: 0.005, MOST_SHADOWS: 0.005}
-"""Shadows, and the chance that each end of the interval errs there. All looks together err 5% of the time."""
+"""Shadows, and the chance that the interval's upper end errs there. All looks together err 5% of the time."""
+_LOWER_RISKS = {9: 0.1, 19: 0.1, 39: 0.05, USUAL_SHADOWS: 0.05, 129: 0.025, MOST_SHADOWS: 0.025}
+"""The same for the lower end of the shadows' mean, as read with so many. They read low, so it errs far less often."""
 
 
 def _scarcer_share(members: float, non_members: float) -> float:
@@ -88,6 +90,8 @@ class Look:
     """The chance that each end of the interval errs."""
     most_shadows: int = 0
     """How far the audit may go on. 0 if this is its last look."""
+    lower_risk: float = 0.025
+    """What the lower end of the shadows' mean takes in place of `risk`."""
 
 
 def looks(design: Design) -> list[Look]:
@@ -98,9 +102,10 @@ def looks(design: Design) -> list[Look]:
         [9, 19, 39, 64, 129, 259]
     """
     risks: dict[int, float] = {}
+    lower_risks: dict[int, float] = {}
     for shadows, risk in _STAGES.items():
         whole = design.whole_blocks(max(shadows, design.block_size))
         stage = whole if whole <= 1.5 * MOST_SHADOWS else MOST_SHADOWS
-        risks[stage] = risks.get(stage, 0) + risk
+        risks[stage], lower_risks[stage] = risks.get(stage, 0) + risk, _LOWER_RISKS[shadows]
     most = max(risks)
-    return [Look(shadows, min(risks[shadows], 0.025), most if shadows < most else 0) for shadows in sorted(risks)]
+    return [Look(count, min(risks[count], 0.025), most if count < most else 0, lower_risks[count]) for count in risks]

@@ -33,6 +33,8 @@ OWN_ATTACKS = (DEFAULT_ATTACK, "robust", "scaled", "rmia", "loss")
 _SURE_MATCH = 39
 """The shadows from which a mismatch that chance can explain is only noted."""
 _GUARD_RISK = 0.001
+_LOOSELY_KNOWN = 3
+"""No audit stops early while a group's upper bound is over so many times its limit."""
 _FURTHEST_FORECAST = 1000
 
 
@@ -122,7 +124,7 @@ class Decision:
     @cached_property
     def recipe(self) -> Interval:
         """The mean TPR of the shadows, as measured with this many."""
-        return self.threshold.tpr(self.look.risk)
+        return self.threshold.tpr(self.look.risk, self.look.lower_risk)
 
     @cached_property
     def own(self) -> tuple[str, Interval]:
@@ -188,6 +190,7 @@ class Decision:
             allowance(self._a_side(self.shadows)),
             trust_shadows=not self.mismatched,
             trust_model=not self.confounded,
+            lower_risk=self.look.lower_risk / max(len(self._groups), 1),
         )
         return [test.read(group, self.scores, self.member) for group in self._groups]
 
@@ -263,10 +266,11 @@ class Decision:
     @property
     def goes_on(self) -> bool:
         """Whether `shadows: auto` should train the next stage."""
-        if self.outcome != INCONCLUSIVE or not self.look.most_shadows:
+        if self.outcome == OVER or not self.look.most_shadows:
             return False
-        if self.is_under_limit:
-            return False
+        if self.is_under_limit:  # a small group's estimate may still be far off
+            widest = max((group.tpr.high for group in self.groups if not group.too_small), default=0)
+            return self.look.shadows < USUAL_SHADOWS and widest > _LOOSELY_KNOWN * self.limits.subgroup_limit
         if self.look.shadows < (_SURE_MATCH if self.mismatched else USUAL_SHADOWS):
             return True
         return self.shadows_needed is not None and self.shadows_needed <= self.look.most_shadows

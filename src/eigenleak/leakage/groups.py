@@ -69,9 +69,11 @@ class ShadowsReading(NamedTuple):
     reachable_low: float
 
 
-def read_by_shadows(threshold: PooledThreshold, shadows: int, risk: float, allowance: float) -> ShadowsReading:
+def read_by_shadows(
+    threshold: PooledThreshold, shadows: int, risk: float, allowance: float, lower_risk: float | None = None
+) -> ShadowsReading:
     """`threshold` is set within one group, and `allowance` is that for so few shadows."""
-    value, low, high = threshold.tpr(risk)
+    value, low, high = threshold.tpr(risk, lower_risk)
     growth, allowance = max(MOST_SHADOWS / shadows, 1), min(allowance, _MOST_ALLOWANCE)
     # A group with few non-members is read by dropping guesses. More shadows bring more, and fewer are dropped.
     ample = threshold.share(max(threshold.rank, min(threshold.rank * growth, 1)))
@@ -92,6 +94,8 @@ class GroupTest:
     allowance: float
     trust_shadows: bool
     trust_model: bool
+    lower_risk: float | None = None
+    """Of the lower end among the shadows, if that is not `risk`."""
 
     def read(self, group: Group, scores: np.ndarray, member: np.ndarray) -> GroupReading:
         """`scores` and `member` are [models, units], with the audited model first."""
@@ -100,7 +104,9 @@ class GroupTest:
         tpr, could_be, reachable_low = Interval(0.0, 0.0, 1.0), 0.0, 0.0
         if self.trust_shadows:
             threshold = PooledThreshold(scores[1:], member[1:], self.fpr)
-            tpr, could_be, reachable_low = read_by_shadows(threshold, len(scores) - 1, self.risk, self.allowance)
+            tpr, could_be, reachable_low = read_by_shadows(
+                threshold, len(scores) - 1, self.risk, self.allowance, self.lower_risk
+            )
             if self.trust_model and members:  # the model may give away a group that its shadows keep
                 found = threshold.picked(scores[0, member[0]], max(threshold.rank, 1)).sum()
                 could_be = max(could_be, min(threshold.rank, 1) * lower_share(found, members, self.risk))

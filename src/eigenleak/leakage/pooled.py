@@ -90,8 +90,10 @@ class PooledThreshold:
                 bounds.append(kept_guesses * (self.share(rank) - self._count_error(rank, _SECOND_RISK)[0]))
         return min(max(bounds), value)
 
-    def tpr(self, risk: float) -> Interval:
+    def tpr(self, risk: float, lower_risk: float | None = None) -> Interval:
         """The mean TPR of models trained as the shadows were, with this many shadows. Each end errs with `risk`.
+
+        `lower_risk` gives the lower end another.
 
         The threshold's error and the count's are independent, so they add in squares. With few non-members no rank is
         surely strict enough. The lower end is then that of an attacker who takes a lenient rank and drops enough of
@@ -99,4 +101,4 @@ class PooledThreshold:
         """
         value, lenient = self.share(), max(float(gdtrib(1, risk, self.rank)), 1)
         high = value + math.hypot(self.share(lenient) - value, self._count_error(self.rank, risk)[1])
-        return Interval(value, float(self._low(risk)), min(high, 1.0))
+        return Interval(value, float(self._low(lower_risk or risk)), min(high, 1.0))
