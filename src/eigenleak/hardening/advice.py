@@ -17,7 +17,7 @@ def _of_recommended(found: Findings, model: Retrained) -> str:
     plan, changes = found.plan, changes_at(model.trial.point, found.plan.knobs)
     steps = " and ".join(f"`{name.rpartition('__')[2]}` to {spelt(value)}" for name, value in changes.items())
     before, after = (score_text(plan.utility, scores[plan.utility]) for scores in (found.scores, model.scores))
-    result = "is under the limit"
+    result = "was found to be under the limit"
     if model.audit["outcome"] != NOT_SHOWN:
         result = "reads under the limit, but a doubt that no setting removes keeps its audit from clearing it"
     cost = f"Its {UTILITY_WORDS[plan.utility]} on the test rows is {after}, against {before} before."

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import LogLocator, NullLocator
 
 _Trial = Mapping[str, Any]
 """As in `harden.json`."""
@@ -28,7 +28,7 @@ def front_plot(trials: Sequence[_Trial], utility_words: str) -> Figure:
     axes.set(xscale="log", xlabel="Leakage, in times the limit", ylabel=f"Held-out {utility_words}")
     axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_locator=NullLocator())
     if utility_words.endswith("accuracy"):
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(lambda score, _: f"{100 * score:.4g}%")
     axes.grid(alpha=0.25)
     plot.legend(loc="outside upper center", ncols=3, frameon=False)
     return plot
