@@ -1,5 +1,6 @@
 """One small learner of every kind, on one pool. Run as a program, it is killed in the middle of each one's cohort."""
 
+import importlib
 import os
 import signal
 import sys
@@ -36,6 +37,7 @@ from eigenleak.training.script import ScriptLearner
 from eigenleak.training.stacked import KernelLearner, StackLearner
 from eigenleak.training.task import Classification
 from eigenleak.training.vmapped import VmapLearner
+from tests.services.warm import LIBRARIES
 
 SHADOWS = 3
 X = np.random.default_rng(0).standard_normal((80, 6), np.float32)
@@ -132,8 +134,10 @@ class Killed(GrowingCohort):
 
 
 if __name__ == "__main__":
+    for library in LIBRARIES.split():  # so that no fork pays for its imports
+        importlib.import_module(library)
     for name, learner in learners().items():
-        if not (child := os.fork()):  # the imports are paid for once
+        if not (child := os.fork()):
             complete(sys.argv[1], "killed", name, learner, Inline(POOLS, Hardware(("cpu",))), Killed)
             os._exit(0)
         assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL, name

@@ -21,12 +21,13 @@ def reports(tmp_path_factory, root):
         eigenleak.analyze_experiments(tables, "analysis")
         submit(80)
         eigenleak.run_audit("audit.yaml", out="audit")
+        eigenleak.run_hardening("audit.yaml", vary={"epochs": [4, 1]}, out="hardened")
         long_name = shutil.copy("model.pt", "a_long_name_with_nowhere_to_break" * 3 + ".pt")
         eigenleak.screen_models(["model.pt", long_name, "train.csv"], html="screen.html")
     return folder
 
 
-@pytest.mark.parametrize("file", ["analysis/report.html", "audit/audit.html", "screen.html"])
+@pytest.mark.parametrize("file", ["analysis/report.html", "audit/audit.html", "hardened/harden.html", "screen.html"])
 def test_a_report_is_quiet_offline_and_fits_a_phone_and_paper(reports, file):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(offline=True)
