@@ -143,6 +143,15 @@ def test_data_on_a_later_sheet_is_named_and_read():
         read("t.xlsx", sheet="Date")
 
 
+def test_a_filled_cell_far_from_the_table_is_named():
+    FRAME.to_excel("t.xlsx", index=False)
+    book = openpyxl.load_workbook("t.xlsx")
+    book.active["XFD50"] = "x"
+    book.save("t.xlsx")
+    with pytest.raises(InputError, match="cell XFD50 is filled, with 16,378 blank columns"):
+        read("t.xlsx")
+
+
 def test_a_very_long_cell_is_read():
     Path("t.csv").write_text(CLEAN.replace("north", "n" * 150_000, 1))
     assert len(read("t.csv").values["ward"][0]) == 150_000

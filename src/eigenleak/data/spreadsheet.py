@@ -15,6 +15,7 @@ from eigenleak.errors import InputError
 
 MAX_CELLS = 50_000_000
 """Filled rows times the widest row's cells."""
+_MOST_BLANK_COLUMNS = 1000
 _ERRORS = {"#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A"}
 _NAMED_SHEETS = 10
 
@@ -26,23 +27,39 @@ def _cell_text(value: Any) -> str:
     return "" if text in _ERRORS or text.isspace() else text
 
 
+def _check_stray_columns(rows: dict[int, list[str]], width: int) -> None:
+    """One filled cell far to the right would make a column of every blank one before it. `rows` is by their number."""
+    from openpyxl.utils import get_column_letter
+
+    if width <= _MOST_BLANK_COLUMNS:
+        return
+    filled = {at for cells in rows.values() for at, cell in enumerate(cells) if cell}
+    if (blank := width - len(filled)) > _MOST_BLANK_COLUMNS:
+        number = next(number for number, cells in rows.items() if len(cells) == width)
+        raise InputError(
+            f"cell {get_column_letter(width)}{number} is filled, with {blank:,} blank columns to its left. Clear any "
+            "stray cells far to the right of the table."
+        )
+
+
 def _as_text(values: Iterable[tuple[Any, ...]]) -> io.StringIO:
     """A stray space far from the table leaves a long row of blanks, which must not widen the others."""
-    rows, width, seen = [], 0, 0
-    for row in values:
+    rows, width, seen = {}, 0, 0
+    for number, row in enumerate(values, 1):
         cells = [_cell_text(value) for value in row]
         while cells and not cells[-1]:
             cells.pop()
         if cells:
-            rows.append(cells)
+            rows[number] = cells
         width, seen = max(width, len(cells)), seen + len(row)
         if max(width * len(rows), seen) > MAX_CELLS:
             raise InputError(
                 f"it is past the limit of {MAX_CELLS:,} cells for a sheet. Clear any stray cells far to the right of "
                 "the table, or save the table as CSV."
             )
+    _check_stray_columns(rows, width)
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(cells + [""] * (width - len(cells)) for cells in rows)
+    csv.writer(text, lineterminator="\n").writerows(cells + [""] * (width - len(cells)) for cells in rows.values())
     return text
 
 
