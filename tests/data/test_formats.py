@@ -16,7 +16,7 @@ import pyreadstat
 import pytest
 from pyarrow import parquet
 
-from eigenleak.data import unpacking
+from eigenleak.data import columns, unpacking
 from eigenleak.data.arrays import read_arrays
 from eigenleak.data.options import TableOptions
 from eigenleak.data.table import read_table
@@ -34,6 +34,8 @@ FRAME = pd.DataFrame(
 CODED = FRAME.assign(ward=[1, 2, np.nan] * 10, outcome=[0, 1] * 15)
 VALUE_LABELS = {"ward": {1: "north", 2: "south"}, "outcome": {0: "mild", 1: "severe"}}
 CLEAN = FRAME.to_csv(index=False)
+SAS = gzip.decompress(Path(__file__).with_name("frame.sas7bdat.gz").read_bytes())
+"""FRAME as ReadStat's C library writes it. pyreadstat has no writer for this format."""
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
@@ -77,6 +79,7 @@ WRITERS = {
     "t.zsav": lambda name: spss(name, compress=True),
     "t.por": lambda name: pyreadstat.write_por(FRAME, name),
     "t.xpt": lambda name: pyreadstat.write_xport(FRAME, name),
+    "t.sas7bdat": lambda name: Path(name).write_bytes(SAS),
     "t.feather": FRAME.to_feather,
     "t.zip": lambda name: zipped(name, {"d/t.csv": CLEAN, "__MACOSX/d/._t.csv": "x", "README.txt": "A table."}),
     "stata.zip": lambda name: zipped(name, {"t.dta": stata("t.dta")}),
@@ -93,7 +96,7 @@ def test_another_programs_file_equals_the_clean_table(name):
     assert read(name).fingerprint == read("clean.csv").fingerprint
 
 
-@pytest.mark.parametrize("name", ["t.dta", "t.sav", "t.feather", "t.zip", "far.xlsx", "t.xpt"])
+@pytest.mark.parametrize("name", ["t.dta", "t.sav", "t.feather", "t.zip", "far.xlsx", "t.xpt", "t.sas7bdat"])
 def test_a_cut_file_is_refused_without_blaming_its_encoding(name):
     (WRITERS[name] if name != "far.xlsx" else FRAME.to_excel)(name)
     content = Path(name).read_bytes()
@@ -124,6 +127,14 @@ def test_numpys_savetxt_is_read(header, label):
     records = read("t.txt", label)
     np.testing.assert_array_equal(records.values, values[:, :3])
     assert records.classes == ("0", "1")
+
+
+@pytest.mark.parametrize("decimal", [".", ","])
+def test_plain_numbers_between_semicolons_skip_the_slow_cleaning_of_text(monkeypatch, decimal):
+    numbers = FRAME[["dose", "age", "outcome"]]
+    numbers.to_csv("t.csv", sep=";", decimal=decimal, index=False)
+    monkeypatch.setattr(columns, "_cleaned", lambda column, _: pytest.fail(f"{column.name} was cleaned as text"))
+    np.testing.assert_array_equal(read("t.csv").values, numbers[["dose", "age"]])
 
 
 def test_a_short_row_between_spaces_is_refused_since_its_cells_would_shift():
