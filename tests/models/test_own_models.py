@@ -109,6 +109,24 @@ class Binary(nn.Module):
         return self.last(z) if self.last else z
 
 
+def test_a_factory_may_move_its_module_to_a_gpu():
+    class OnGpu(nn.Linear):
+        """Acts as a module on a GPU does, until it is brought back."""
+
+        is_moved = True
+
+        def cpu(self):
+            self.is_moved = False
+            return self
+
+        def forward(self, x):
+            if self.is_moved:
+                raise RuntimeError("Expected all tensors to be on the same device")
+            return super().forward(x)
+
+    assert not recipe(lambda: OnGpu(192, 10), shape=None).network.build().is_moved
+
+
 def test_a_sigmoid_is_refused_only_at_the_output():
     assert fit_network(Architecture("net", own=Binary), None, Recipe((192, 2))).parameters == 1553
     for last, message in {lambda z: z.sigmoid().squeeze(1): "probabilities", lambda z: (z, z): "a tuple"}.items():
