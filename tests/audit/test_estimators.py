@@ -211,7 +211,7 @@ def write_audit(model, weights, features=X, labels=NAME, **keys):
     table = features.assign(outcome=labels)
     table[:800].to_csv("train.csv", index=False)
     table[800:].iloc[:, ::-1].to_csv("test.csv", index=False, sep=";")
-    own = NUMBER if isinstance(model, XGBClassifier) else labels
+    own = NUMBER if isinstance(model, XGBClassifier | lightgbm.LGBMClassifier) else labels
     score = "r2" if labels is VALUE else "accuracy"
     train_x, train_y, test_x, test_y = split(features, own)
     content = {
@@ -246,6 +246,13 @@ def test_a_boosters_own_file_must_be_given_the_rest_of_its_recipe(workspace):
     asked = [word.removeprefix("train.params.").strip(",.") for word in str(refusal.value).split() if "params." in word]
     stated = {name: "None" if (value := model.get_params()[name]) is None else value for name in asked}
     write_audit(model, "model.json", classes=["no", "Yes"], train={"params": stated})
+    assert_shadows_repeat_it(submission())
+
+
+def test_shadows_repeat_the_model_of_lightgbms_own_file(workspace):
+    model = fitted(lightgbm.LGBMClassifier(n_estimators=5, num_leaves=4, verbose=-1))
+    model.booster_.save_model("model.txt")
+    write_audit(model, "model.txt", classes=["no", "Yes"], train={"params": {"class_weight": "none"}})
     assert_shadows_repeat_it(submission())
 
 

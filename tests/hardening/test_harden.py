@@ -13,12 +13,14 @@ import torch
 import yaml
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import eigenleak
+from eigenleak.errors import InputError
 from eigenleak.tracking.store import open_store
 from tests.audit.test_audit import submit
 from tests.services.jobs import estimator_audit
@@ -91,6 +93,8 @@ def test_a_forest_is_hardened_handed_over_and_not_searched_twice(workspace, cli)
     assert eigenleak.run_hardening("audit.yaml", trials=5)["recommended"] == chosen
     assert len(trial_runs("<b>17</b>")) == runs
 
+    for command in ("harden", "audit"):
+        assert "would replace" in cli(command, folder / "audit.yaml", "--out", folder).err
     checked = eigenleak.run_audit(folder / chosen["audit_file"])
     assert checked["tpr"] == chosen["tpr"]
     assert (folder / chosen["weights"]).exists()
@@ -128,6 +132,8 @@ def test_a_scripts_named_arguments_vary_and_reach_its_new_audit_file(workspace, 
     Path("audit.yaml").write_text(yaml.safe_dump(content))
 
     assert "it has: steps, hidden" in cli("harden", "audit.yaml").err
+    with pytest.raises(InputError, match="`hidden` changes the network's size"):
+        eigenleak.run_hardening(content | {"train": content["train"] | {"model": "mlp-1x200"}}, vary={"hidden": [3]})
     found = eigenleak.run_hardening("audit.yaml", vary={"hidden": [3]}, out="out")
     assert found["before"]["outcome"] == "over-limit"
     assert found["recommended"]["lines"] == "fit(X, y, seed, hidden=3)"
@@ -170,6 +176,15 @@ def test_a_change_that_leaves_a_subgroup_exposed_is_not_recommended(workspace):
     assert found["before"]["overall_tpr"]["value"] < 0.1
     assert found["before"]["tpr_of"] == 'site "True"'
     assert found["recommended"]["changes"] == {"min_samples_leaf": 150}
+
+
+def test_a_model_that_only_a_doubt_holds_back_is_not_changed(workspace):
+    rows = np.r_[:500, :100, 600:800]
+    sides = X[rows[:600]], VALUE[rows[:600]] > 0, X[600:], VALUE[600:] > 0
+    found = eigenleak.harden_model(LogisticRegression().fit(*sides[:2]), *sides, policy={"fpr": 0.01, "limit": 0.2})
+    assert found["before"]["outcome"] == "inconclusive"
+    assert found["trials"] == []
+    assert "duplicate rows" in found["next"]
 
 
 def test_a_model_that_stores_rows_is_told_so_with_no_search(workspace):

@@ -31,6 +31,7 @@ ESTIMATORS = [
     XGBClassifier(n_estimators=4),
     LGBMClassifier(n_estimators=4, verbose=-1),
     LGBMClassifier(n_estimators=4, min_data_in_leaf=2, verbose=-1),
+    LGBMClassifier(n_estimators=4, data_sample_strategy="goss", verbose=-1),
     neural_network.MLPClassifier(8, max_iter=4),
     linear_model.LogisticRegression(),
     linear_model.Ridge(),

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -159,6 +160,16 @@ def test_a_model_no_better_than_a_constant_guess_is_not_recommended_but_may_rank
     assert by_accuracy.recommended is None
     by_ranking = eigenleak.run_search(noisy_search(**options, utility="ROC-AUC"))
     assert by_ranking.recommended["utility"] == pytest.approx(eigenleak.load_runs("noisy")["test_roc_auc"].mean())
+
+
+def test_a_search_whose_trials_all_leak_says_so_and_succeeds(workspace, cli):
+    search = noisy_search(0.5, [60], policy={"fpr": 0.01, "limit": 0.02})
+    search["dataset"].pop("data").to_csv("rows.csv", index=False)
+    Path("search.yaml").write_text(json.dumps(search | {"dataset": search["dataset"] | {"path": "rows.csv"}}))
+    done = cli("search", "search.yaml")
+    assert done.status == 0, done.err
+    assert "1 pruned" in done.out
+    assert "nothing is recommended" in done.out
 
 
 def test_two_blocks_rule_a_leaky_trial_out_until_the_limit_is_raised(workspace):

@@ -50,7 +50,7 @@ def conduct_audit(options: AuditOptions, submission: Submission, venue: Venue) -
     names = [*REPORT_FILES, EXPOSED] if venue.exposed_records else list(REPORT_FILES)
     local = Hardware.local() if model.is_network else Hardware.cpu()
     with ExitStack() as stack:
-        staged = stack.enter_context(replacing_folder(folder, names))
+        staged = stack.enter_context(replacing_folder(folder, names, submission.files))
         plan, pools = partial(plan_audit, options, submission), Pools(submission.dataset)
         plans, executor = stack.enter_context(open_site(plan, pools, local, venue.workers, venue.scheduler))
         store = stack.enter_context(open_store(venue.tracking_uri, create=True))

@@ -31,6 +31,8 @@ class SubmittedModel:
     """Sentences on how the shadows are trained, and on what was not tested."""
     doubts: list[str] = field(default_factory=list)
     """Sentences on why the attacks may miss what it gives away. Each rules out `not-shown-over-limit`."""
+    file_doubts: list[str] = field(default_factory=list)
+    """Those of the `doubts` that are about its file alone."""
     stored_rows: StoredRows | None = None
     """The training rows that it keeps, if it is an estimator that keeps any."""
 
@@ -41,7 +43,7 @@ class SubmittedModel:
     def with_flags(self, flags: list[str]) -> "SubmittedModel":
         """`flags` name what its file holds beside the model."""
         found = [f"The weights file may hold training rows: {flag}. Ask for the bare weights." for flag in flags]
-        return replace(self, doubts=[*found, *self.doubts])
+        return replace(self, doubts=[*found, *self.doubts], file_doubts=found)
 
     def starting_from(self, pretrained: str | None, is_public: bool) -> "SubmittedModel":
         """Every shadow shares a pretrained start, so no attack here can see what that start gives away."""
@@ -63,6 +65,7 @@ class Submission:
     membership_doubts: list[Doubt]
     hashes: dict[str, tuple[str, str]]
     """By role: the file's name and its SHA-256."""
+    files: list[Path]
     scores: dict[str, float]
     """Under the keys of `declared`, on all rows of the files."""
     refit: bool = False
@@ -100,6 +103,7 @@ def submission_of(model: SubmittedModel, data: Submitted, files: Mapping[str, Pa
         rows=data.rows[kept],
         membership_doubts=data.doubts,
         hashes={role: _hashed(file) for role, file in files.items()},
+        files=list(files.values()),
         scores=true_scores(data.dataset, model.trained.outputs),
         refit=refit,
         validation_rows=len(data.validation.labels) if data.validation else 0,

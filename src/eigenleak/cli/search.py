@@ -66,5 +66,5 @@ def search(
     if result.doubt:
         print(f"The true leakage may be far higher, and over the limit: {result.doubt}.")
     print(f"Table and plot: {result.folder}")
-    if len(states) and not (table["state"] == "measured").any():
+    if len(states) and (table["state"] == "diverged").all():
         raise eigenleak.EigenleakError("Every trial diverged, so nothing was measured. Lower `learning_rate`.")

@@ -1,6 +1,7 @@
 """Settings as a file would state them, for a file that is to lie in another folder."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -17,9 +18,17 @@ def _path(file: Path, folder: Path) -> str:
     return Path(os.path.relpath(file, folder) if file.anchor == folder.anchor else file).as_posix()
 
 
+def name_without_call(code: Architecture) -> str:
+    """Such as nets.py:Net, of nets.py:Net(sizes=(8, 4))."""
+    return code.name.partition("(")[0].strip()
+
+
 def _model(model: Architecture, folder: Path) -> str:
-    home, is_file, rest = model.name.partition(".py:")
-    return f"{_path(model.file, folder)}:{rest}" if model.file and is_file and "(" not in home else model.name
+    """Code that lay beside the first file is named by its path. An installed package's name holds anywhere."""
+    name = name_without_call(model)
+    if not (model.file and (model.sources or ".py:" in name)):
+        return model.name
+    return f"{_path(model.file, folder)}:{re.split('[:.]', name)[-1]}{model.name.removeprefix(name)}"
 
 
 def as_written(value: Any, folder: Path) -> Any:

@@ -29,6 +29,8 @@ def answer(found: Findings) -> str:
         return _of_recommended(found, found.recommended)
     if found.before["outcome"] == NOT_SHOWN:
         return "Nothing needs to change: what this model was found to reveal is already under the limit."
+    if not found.needs_a_change:
+        return "No setting needs to change: the model reads under the limit. A doubt keeps its audit from clearing it."
     if found.before["stored_rows"]:
         return "No setting can help, because this kind of model holds copies of its training records."
     if not (found.race and found.nearest):
@@ -48,6 +50,8 @@ def next_step(found: Findings) -> str:
         return f"Submit the retrained model in place of the first, {handed}; or retrain it yourself, and audit that."
     if found.before["outcome"] == NOT_SHOWN:
         return "Submit the model as it is, with its audit."
+    if not found.needs_a_change:
+        return found.before["next"]
     if found.before["stored_rows"]:
         return "Train a kind of model that keeps no rows, such as a linear model or boosted trees, and harden that."
     if found.race and found.nearest and not found.race.is_useful(found.nearest) and found.plan.utility == "accuracy":

@@ -24,7 +24,6 @@ from eigenleak.hardening.result import HardeningResult
 from eigenleak.hardening.searching import Searching, open_search
 from eigenleak.hardening.subjects import Subject
 from eigenleak.hardening.summary import PAGE, SUMMARY, write_summary
-from eigenleak.leakage.decision import NOT_SHOWN
 from eigenleak.reports import replacing_folder
 from eigenleak.reports.folder import default_folder
 from eigenleak.tracking.store import open_store
@@ -104,10 +103,11 @@ def conduct_hardening(
     options, submission = request.options, request.submission
     folder = Path(venue.out or default_folder(f"{options.name}-hardened"))
     plan = plan_hardening(options, submission, request.subject, wishes)
-    with replacing_folder(folder, _FILES) as staged:
+    request.handover.check(plan, submission)
+    with replacing_folder(folder, _FILES, submission.files) as staged:
         logger.info("Auditing the model as it was submitted.")
         found = Findings(plan, _audit(options, submission, venue), plan.test_scores(submission))
-        if found.before["outcome"] != NOT_SHOWN and plan.knobs:
+        if found.needs_a_change and plan.knobs:
             with open_search(plan, venue, study_uri) as search:
                 attempts = _search_and_retrain(request, plan, search, venue, staged, folder)
             found = replace(found, race=search.race, attempts=attempts, study=search.study.name)

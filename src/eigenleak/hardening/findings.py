@@ -40,6 +40,10 @@ class Findings:
     study: str | None = None
 
     @property
+    def needs_a_change(self) -> bool:
+        return self.before["outcome"] != NOT_SHOWN and not self.before.is_under_but_for_doubts
+
+    @property
     def recommended(self) -> Retrained | None:
         return self.attempts[-1] if self.attempts and self.attempts[-1].is_recommended(self.plan) else None
 

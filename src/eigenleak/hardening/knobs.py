@@ -73,10 +73,11 @@ def _of_lightgbm(params: Mapping[str, Any]) -> dict[str, tuple[Any, ...]]:
 
     leaf, share = named("min_data_in_leaf", "min_child_samples"), named("bagging_fraction", "subsample")
     rounds, penalty = named("num_iterations", "n_estimators"), named("lambda_l2", "reg_lambda")
+    is_sampled = "goss" in (params.get("boosting_type"), params.get("data_sample_strategy"))  # it allows no bagging
     return {
         leaf: above(params[leaf], LEAF_SIZES),
         "num_leaves": below(params["num_leaves"], _LEAF_COUNTS),
-        share: below(params[share], ROW_SHARES),
+        share: () if is_sampled else below(params[share], ROW_SHARES),
         rounds: fewer(params[rounds]),
         penalty: above(params[penalty], _PENALTIES),
     }

@@ -16,7 +16,6 @@ from eigenleak.hardening.handover import MemoryHandover
 from eigenleak.hardening.result import HardeningResult
 from eigenleak.hardening.subjects import subject_of
 from eigenleak.reports.progress import printed_progress
-from eigenleak.training.hardware import Hardware
 from eigenleak.training.script import Fit
 
 
@@ -102,7 +101,7 @@ def harden_model(
 
     with printed_progress():
         submission = submit(model, fit)
-        subject = subject_of(submission.model.learner_on(Hardware.cpu()))
+        subject = subject_of(submission.model)
         assert subject
         request = Request(options, submission, subject, MemoryHandover(submit, fit))
         return conduct_hardening(request, wishes, Venue(out, False, workers, scheduler, tracking_uri), study_uri)

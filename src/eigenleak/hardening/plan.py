@@ -80,7 +80,11 @@ def plan_hardening(options: AuditOptions, submission: Submission, subject: Subje
     data = submission.dataset
     if submission.refit or len(data.labels) - data.members < 2:
         raise InputError("Hardening needs test rows that the model never saw. Hold out about a fifth of the rows.")
+    if standing := [doubt for doubt in submission.model.doubts if doubt not in submission.model.file_doubts]:
+        raise InputError(f"No audit could clear this model, whatever its settings. {standing[0]}")
     knobs, notes = subject.knobs(data.members, named=bool(wishes.vary))
+    if notes and "dp" in wishes.vary:
+        raise InputError(notes[0])
     if wishes.vary:
         knobs, notes = chosen_knobs(knobs, wishes.vary, subject.settings), []
     if submission.model.stored_rows:

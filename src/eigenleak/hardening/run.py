@@ -17,7 +17,6 @@ from eigenleak.hardening.conduct import Request, conduct_hardening
 from eigenleak.hardening.handover import FileHandover
 from eigenleak.hardening.result import HardeningResult
 from eigenleak.hardening.subjects import subject_of
-from eigenleak.training.hardware import Hardware
 
 _NO_PICKLES = "`harden` opens no pickle. Load the model in Python, and pass it to `eigenleak.harden_model`."
 
@@ -35,7 +34,7 @@ def _request(file: Source, policy: Source | None) -> Request:
         raise InputError(f"{config.weights} is a pickle, which can run any code. {_NO_PICKLES}") from error
     if not submission.model.is_network and not find_spec("skops"):
         raise InputError('The retrained model is saved with skops. Run `pip install "eigenleak[skops]"`.')
-    if (subject := subject_of(submission.model.learner_on(Hardware.cpu()))) is None:
+    if (subject := subject_of(submission.model)) is None:
         from eigenleak.hardening.networks import NetworkSubject
 
         subject = NetworkSubject(config.settings, submission.dataset)

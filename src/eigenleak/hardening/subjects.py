@@ -1,7 +1,7 @@
 """What is hardened: a recipe that can be trained with some of its settings changed. One class for each kind."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from sklearn.base import clone
 
+from eigenleak.audit.submission import SubmittedModel
 from eigenleak.containment import contained
 from eigenleak.errors import InputError
 from eigenleak.hardening.knobs import Changes, Knob, argument_knob, estimator_knobs
@@ -49,6 +50,8 @@ def _keywords(changes: Changes) -> str:
 @dataclass(frozen=True)
 class EstimatorSubject:
     submitted: EstimatorLearner
+    fixed_choices: Sequence[str] = ()
+    """Sentences on what a search or early stopping chose. The changes apply to the recipe with those fixed."""
 
     @property
     def settings(self) -> Mapping[str, Any]:
@@ -76,7 +79,8 @@ class EstimatorSubject:
             return model.fit(take(examples.raw, rows), labels, **weights)
 
     def lines(self, changes: Changes) -> str:
-        return f"model.set_params({_keywords(changes)})"
+        remarks = [*self.fixed_choices, "Here `model` is that fixed recipe."] if self.fixed_choices else []
+        return "".join(f"# {remark}\n" for remark in remarks) + f"model.set_params({_keywords(changes)})"
 
 
 @dataclass(frozen=True)
@@ -110,8 +114,8 @@ class ScriptSubject:
         return f"{self.submitted.params['script']}(X, y, seed, {_keywords(changes)})"
 
 
-def subject_of(learner: Learner) -> Subject | None:
+def subject_of(model: SubmittedModel) -> Subject | None:
     """None for a network under one of our recipes, whose subject is made from its audit file."""
-    if isinstance(learner, EstimatorLearner):
-        return EstimatorSubject(learner)
+    if isinstance(learner := model.learner_on(Hardware.cpu()), EstimatorLearner):
+        return EstimatorSubject(learner, model.notes)
     return ScriptSubject(learner) if isinstance(learner, ScriptLearner) else None

@@ -119,7 +119,7 @@ def chosen_model(fitted: Any) -> tuple[Any, list[str]]:
     if _library(fitted) == "xgboost" and hasattr(fitted, "best_iteration"):
         rounds = fitted.best_iteration + 1
         template.set_params(early_stopping_rounds=None, callbacks=None)
-    elif _library(fitted) == "lightgbm" and fitted.best_iteration_:
+    elif _library(fitted) == "lightgbm" and (fitted.best_iteration_ or 0) > 0:
         rounds = fitted.best_iteration_
         template.set_params(**{name: 0 for name in _STOPPING if name in template.get_params()})
     else:

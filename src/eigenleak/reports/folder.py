@@ -31,15 +31,19 @@ def default_folder(name: str) -> Path:
 
 
 @contextmanager
-def replacing_folder(out: Path, expected: Iterable[str] = ()) -> Iterator[Path]:
+def replacing_folder(out: Path, expected: Iterable[str] = (), inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield an empty folder to write in. When the block ends, its files replace our earlier ones in `out`.
 
     A manifest in `out` lists the files that are ours. Any other file stays, and one that is in the way is an
     `InputError`, as is a folder that can't be written in: both are found before the block runs.
+    So is any of the command's `inputs` among our earlier files, which would be removed.
     If the block or the swap fails, `out` is as it was.
     """
     check_writable(out)
     _refuse_clashes(out, read_manifest(out), set(map(Path, expected)))  # Before the caller does its work.
+    earlier = {(out / file).resolve() for file in read_manifest(out)}
+    if lost := next((file for file in inputs if file.resolve() in earlier), None):
+        raise InputError(f"Writing to {out} would replace {lost}, which this command reads. Choose another folder.")
     with tempfile.TemporaryDirectory(prefix="eigenleak-") as name:
         staged = Path(name)
         try:
