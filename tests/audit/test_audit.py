@@ -80,22 +80,24 @@ def submission():
 def test_a_leaky_model_is_over_the_limit_and_its_export_holds_no_record(workspace, cli, sweep_file):
     content = submit(80, crosscheck=True, policy={"limit": 0.02})
     done = cli("audit", "audit.yaml", "--out", "page", "--exposed-records")
-    assert (done.status, done.out.splitlines()[0]) == (0, "Outcome: over-limit")
+    assert done.status == 0
+    assert done.out.splitlines()[0] == "Outcome: over-limit"
     found, page = json.loads(Path("page/audit.json").read_text()), Path("page/audit.html").read_text()
-    assert (list(found["attacks"]), found["crosscheck"]) == (
-        ["combined", "robust", "scaled", "rmia", "loss"],
-        "agrees",
-    )
+    assert list(found["attacks"]) == ["combined", "robust", "scaled", "rmia", "loss"]
+    assert found["crosscheck"] == "agrees"
     assert all(row["matches"] for row in found["match"])
     assert sum(row["members"] for row in found["classes"]) == 600
     for expected in ("only a lower bound", "&lt;script&gt;", found["inputs"]["weights"]["sha256"], "data:image/png"):
         assert expected in page
     assert "<script>" not in page
     exposed = pd.read_csv("page/SENSITIVE-exposed-records.csv")
-    assert (len(exposed), "'=SUM(A1)" in set(exposed["class"])) == (100, True)
+    assert len(exposed) == 100
+    assert "'=SUM(A1)" in set(exposed["class"])
     assert not list(workspace.glob("mlruns/**/SENSITIVE*"))
     target = eigenleak.load_runs(content["name"]).iloc[0]
-    assert (target["origin"], target["mismatched"], target["confounded"]) == ("audit", "", "")
+    assert target["origin"] == "audit"
+    assert target["mismatched"] == ""
+    assert target["confounded"] == ""
     assert target["train_accuracy"] == content["declared"]["train_accuracy"]
 
     eigenleak.run_sweep(
@@ -116,7 +118,8 @@ def test_a_leaky_model_is_over_the_limit_and_its_export_holds_no_record(workspac
 def test_a_tight_model_is_not_shown_over_the_limit_and_a_second_audit_trains_nothing(workspace):
     content = submit(2)
     first = eigenleak.run_audit("audit.yaml")
-    assert (first["outcome"], first["page"]) == ("not-shown-over-limit", "reports/_b_audit_b_/audit.html")
+    assert first["outcome"] == "not-shown-over-limit"
+    assert first["page"] == "reports/_b_audit_b_/audit.html"
     assert not list(workspace.rglob("SENSITIVE*"))
     save(content, policy={"fpr": 0.001, "limit": 0.002})
     assert eigenleak.run_audit("audit.yaml")["outcome"] == "inconclusive"
@@ -138,7 +141,8 @@ def test_rescaled_logits_are_flagged_and_never_pass(workspace, factor):
 def test_a_confounded_split_is_shown_and_kept_out_of_calibration(workspace):
     content = submit(2, shift=1.0, shadows=3)
     found = eigenleak.run_audit("audit.yaml")
-    assert (found["outcome"], found["model_blind_auc"]["value"] > 0.65) == ("inconclusive", True)
+    assert found["outcome"] == "inconclusive"
+    assert found["model_blind_auc"]["value"] > 0.65
     assert "The split is confounded" in Path(found["page"]).read_text()
     with pytest.raises(InputError, match="these runs have 0"):
         eigenleak.build_calibration(content["name"], "calibration.json")
@@ -153,7 +157,8 @@ def test_with_no_true_non_members_the_audit_is_inconclusive(workspace, declared)
         shutil.copy("train.csv", "test.csv")
         save(content, declared={"test_accuracy": content["declared"]["train_accuracy"]})
     found = eigenleak.run_audit("audit.yaml")
-    assert (found["outcome"], "no true non-members" in found["reasons"][0]) == ("inconclusive", True)
+    assert found["outcome"] == "inconclusive"
+    assert "no true non-members" in found["reasons"][0]
     assert [file.name for file in eigenleak.export_experiment(content["name"], "export")][:2] == [
         "audit.html",
         "audit.json",
@@ -171,34 +176,38 @@ def test_accuracies_that_cannot_be_reproduced_are_refused_before_any_training(wo
     elif fault == "classes":
         save(content, classes=sorted(CLASSES))
     done = cli("audit", "audit.yaml")
-    assert (done.status, "not the declared" in done.err, "likely causes" in done.err) == (2, True, True)
+    assert done.status == 2
+    assert "not the declared" in done.err
+    assert "likely causes" in done.err
     assert not (workspace / "mlflow.db").exists()
 
 
 def test_a_file_in_the_way_is_refused_before_training_and_diverged_shadows_exit_1(workspace, cli):
     submit(2, shadows=3, train={"learning_rate": 1000})
     Path("audit.json").write_text("mine")
-    assert (cli("audit", "audit.yaml", "--out", ".").status, Path("mlflow.db").exists()) == (2, False)
+    assert cli("audit", "audit.yaml", "--out", ".").status == 2
+    assert not Path("mlflow.db").exists()
     done = cli("audit", "audit.yaml")
-    assert (done.status, done.out.splitlines()[0]) == (1, "Outcome: inconclusive")
+    assert done.status == 1
+    assert done.out.splitlines()[0] == "Outcome: inconclusive"
 
 
 def test_validation_rows_count_on_neither_side(workspace):
     Path("validation.txt").write_text(str(list(range(100))))
     submit(40, carved=100, dataset={"validation_rows": "validation.txt"})
     found = submission()
-    assert (found.dataset.members, len(found.dataset.labels), found.rows[0], found.validation_rows) == (
-        500,
-        1100,
-        100,
-        100,
-    )
+    assert found.dataset.members == 500
+    assert len(found.dataset.labels) == 1100
+    assert found.rows[0] == 100
+    assert found.validation_rows == 100
 
 
 def test_one_output_unit_is_read_as_the_logits_0_and_z(workspace):
     submit(2, classes=2, outputs=1)
     logits = submission().model.trained.outputs.values
-    assert (logits.shape, logits[:, 0].any(), logits[:, 1].any()) == ((1200, 2), False, True)
+    assert logits.shape == (1200, 2)
+    assert not logits[:, 0].any()
+    assert logits[:, 1].any()
 
 
 def test_arrays_and_reordered_test_columns_equal_the_tables(workspace):

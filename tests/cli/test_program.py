@@ -51,7 +51,9 @@ def test_every_public_name_resolves_and_hides_no_subpackage():
 def test_bad_input_gets_one_message_and_exit_2_and_stores_nothing(cli, workspace, sweep_file, arguments, message):
     sweep_file(dataset={"source": "table", "path": "rows.csv", "label": "y"})
     done = cli(*arguments)
-    assert (done.status, done.out, done.err.count("\n")) == (2, "", 1)
+    assert done.status == 2
+    assert done.out == ""
+    assert done.err.count("\n") == 1
     assert message in done.err
     assert [file.name for file in workspace.iterdir()] == ["sweep.yaml"]
 
@@ -64,10 +66,12 @@ def test_a_dry_run_of_the_papers_sweeps_needs_no_data(cli, root, workspace, conn
     monkeypatch.setattr(estimate, "_records_a_second", lambda *_: 1e4)
     monkeypatch.setattr(estimate, "_spectra_seconds", lambda *_: 0)
     done = cli("sweep", root / f"sweeps/paper-{dataset}.yaml", "--dry-run")
-    assert (done.status, done.out.count("\nmlp-")) == (0, 44)
+    assert done.status == 0
+    assert done.out.count("\nmlp-") == 44
     assert "44 cohorts and 2,860 models" in done.out
     assert {"cifar10": "397.", "volkert": "37"}[dataset] in done.out.splitlines()[-1]
-    assert (connections, list(workspace.iterdir())) == ([], [])
+    assert connections == []
+    assert list(workspace.iterdir()) == []
 
 
 def test_sigterm_during_training_exits_non_zero_and_leaves_no_run_running(workspace, sweep_file):

@@ -81,7 +81,8 @@ def test_paths_start_at_the_file_that_holds_them(tmp_path):
     (tmp_path / "configs").mkdir()
     (tmp_path / "configs/data.yaml").write_text("{source: table, path: rows.csv, label: no}")
     dataset = read(tmp_path, "{name: 2024, dataset: configs/data.yaml, train: {model: mlp-1x8}}").dataset
-    assert (dataset.path, dataset.label) == (tmp_path / "configs/rows.csv", "no")
+    assert dataset.path == tmp_path / "configs/rows.csv"
+    assert dataset.label == "no"
 
 
 @given(st.integers(0, len(FULL)), st.text(":-[]{}&*!<, \n'\"ax0", max_size=6))

@@ -66,14 +66,16 @@ def test_separate_files_keep_their_split(workspace):
 def test_images_as_arrays_get_their_channels_first():
     pixels = RANDOM.integers(256, size=(12, 5, 6, 3), dtype=np.uint8)
     records = read(source="arrays", data=pixels, labels=Y[:12])
-    assert (records.shape, records.values[0, 30]) == ((3, 5, 6), pixels[0, 0, 0, 1])
+    assert records.shape == (3, 5, 6)
+    assert records.values[0, 30] == pixels[0, 0, 0, 1]
 
 
 @given(st.integers(0, 999), st.integers(0, 64), st.sampled_from([0.5, 1.0]))
 def test_no_person_is_split_by_the_target_or_by_a_shadow(seed, member, fraction):
     data = prepare(table(VISITS, group="patient_id"), seed=seed, train_fraction=fraction)
     rows = member_rows(seed, member, data.members, len(data.labels), data.people)
-    assert (len(rows), data.features.shape[1]) == (data.members, 9)
+    assert len(rows) == data.members
+    assert data.features.shape[1] == 9
     assert not set(data.people[: data.members]) & set(data.people[data.members :])
     assert set(rows) == set(np.flatnonzero(np.isin(data.people, data.people[rows])))
 
@@ -88,8 +90,10 @@ def test_figures_count_people_and_the_report_says_so(workspace):
     train = {"model": "mlp-1x16", "epochs": 5}
     eigenleak.run_sweep({"name": "visits", "dataset": dataset, "shadows": 4, "train": train})
     target = eigenleak.load_runs("visits").iloc[0]
-    assert (target["membership"], target["non_members"]) == ("person", np.ceil(0.2 * VISITS["patient_id"].nunique()))
-    assert (target["member_units"] + target["non_members"], target["doubt"]) == (VISITS["patient_id"].nunique(), "")
+    assert target["membership"] == "person"
+    assert target["non_members"] == np.ceil(0.2 * VISITS["patient_id"].nunique())
+    assert target["member_units"] + target["non_members"] == VISITS["patient_id"].nunique()
+    assert target["doubt"] == ""
     assert target["crosscheck"] == "agrees"
     assert "by person" in eigenleak.analyze_experiments("visits", "out").read_text()
 

@@ -45,7 +45,10 @@ def test_cifar_keeps_its_split_and_scales_pixels(cifar, connections):
     first = pickle.loads((cifar.parent / CIFAR10.base_folder / "data_batch_1").read_bytes())["data"]
     np.testing.assert_array_equal(records.values[:20], first)
     data = prepare(records)
-    assert (data.members, data.features.shape, data.features.min(), data.features.max()) == (100, (120, 3072), -1, 1)
+    assert data.members == 100
+    assert data.features.shape == (120, 3072)
+    assert data.features.min() == -1
+    assert data.features.max() == 1
     assert connections == []
 
 
@@ -56,14 +59,17 @@ def test_a_cut_down_paper_sweep_runs_on_torchvisions_layout(cifar, root, workspa
     (workspace / "sweeps/cut.yaml").write_text(text[: text.index("grid:")] + "grid: {model: mlp-2x32, epochs: 2}")
     assert eigenleak.run_sweep("sweeps/cut.yaml").trained == 3
     target = eigenleak.load_runs("paper-cifar10").iloc[0]
-    assert (target["features"], target["members"], target["crosscheck"]) == (3072, 100, "agrees")
+    assert target["features"] == 3072
+    assert target["members"] == 100
+    assert target["crosscheck"] == "agrees"
 
 
 def test_a_cut_archive_is_named_and_kept(cifar, connections):
     cifar.write_bytes(cifar.read_bytes()[:1000])
     with pytest.raises(InputError, match=r"cut short.*Bring cifar-10-python\.tar\.gz"):
         read_cifar10(cifar.parent, download=True)
-    assert (cifar.stat().st_size, connections) == (1000, [])
+    assert cifar.stat().st_size == 1000
+    assert connections == []
 
 
 def test_batches_that_are_not_the_published_ones_are_never_unpickled(cifar, workspace):
@@ -85,9 +91,12 @@ def test_a_copied_openml_cache_loads_offline_and_is_left_intact(public_data, tmp
     cache = shutil.copytree(public_data / "openml-cache", tmp_path / "cache")
     before = sorted(cache.rglob("*"))
     records = read_openml(2, cache, download=True)
-    assert (records.name, records.values.shape, records.classes) == ("anneal", (898, 38), ("1", "2", "3", "5", "U"))
+    assert records.name == "anneal"
+    assert records.values.shape == (898, 38)
+    assert records.classes == ("1", "2", "3", "5", "U")
     assert np.isfinite(prepare(records).features).all()
-    assert (sorted(cache.rglob("*")), connections) == (before, [])
+    assert sorted(cache.rglob("*")) == before
+    assert connections == []
 
 
 def test_a_parquet_openml_cache_such_as_volkerts_loads(tmp_path, connections):
@@ -111,7 +120,8 @@ def test_image_folders_are_read_by_class_and_averaged_down(tmp_path):
         Image.fromarray(np.array([[shade, 0], [0, shade]], np.uint8)).save(tmp_path / split / name / "0.png")
     records = read_images(tmp_path, size=1)
     assert records.values.tolist() == [[50] * 3, [100] * 3, [0] * 3]
-    assert (records.labels.tolist(), records.in_test.tolist()) == ([0, 1, 0], [False, False, True])
+    assert records.labels.tolist() == [0, 1, 0]
+    assert records.in_test.tolist() == [False, False, True]
     (tmp_path / "test/cat/1.jpg").write_text("not an image")
     with pytest.raises(InputError, match=r"1\.jpg is not a readable image"):
         read_images(tmp_path)

@@ -27,7 +27,8 @@ def test_on_dask_training_asks_for_a_gpu_and_the_data_is_shipped_once():
 
 @pytest.mark.parametrize("options", [("--workers", 0), ("--workers", 2, "--scheduler", "tcp://127.0.0.1:1")])
 def test_bad_workers_are_refused(workspace, sweep_file, cli, options):
-    assert (cli("sweep", sweep_file(), *options).status, Path("mlflow.db").exists()) == (2, False)
+    assert cli("sweep", sweep_file(), *options).status == 2
+    assert not Path("mlflow.db").exists()
 
 
 def test_a_scheduler_that_does_not_answer_is_named(workspace, sweep_file, cli, monkeypatch):
@@ -35,4 +36,6 @@ def test_a_scheduler_that_does_not_answer_is_named(workspace, sweep_file, cli, m
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         done = cli("sweep", sweep_file(), "--scheduler", f"127.0.0.1:{closed.getsockname()[1]}")
-    assert (done.status, "No Dask scheduler answers" in done.err, Path("mlflow.db").exists()) == (2, True, False)
+    assert done.status == 2
+    assert "No Dask scheduler answers" in done.err
+    assert not Path("mlflow.db").exists()

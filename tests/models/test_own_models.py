@@ -55,10 +55,8 @@ def test_every_kind_of_model_gets_the_same_measurements(workspace, sweep_file):
     targets = runs[runs["role"] == "target"].set_index("model").loc[models]
     assert targets["engine"].tolist()[1:] == ["vmap", "vmap"]
     assert targets["parameters"].tolist() == [1990, 120 + 1308 + 490, 1300 + 40 + 210]
-    assert (runs[["robust_auc", "lira_auc", "ww_alpha"]].notna().all(axis=None), set(targets["crosscheck"])) == (
-        True,
-        {"agrees"},
-    )
+    assert runs[["robust_auc", "lira_auc", "ww_alpha"]].notna().all(axis=None)
+    assert set(targets["crosscheck"]) == {"agrees"}
     np.testing.assert_allclose(targets["ww_alpha"], targets["crosscheck_ww_alpha"], atol=1e-6)
     (weights,) = workspace.glob(f"mlruns/*/{targets['run_id'].iloc[1]}/artifacts/weights.safetensors")
     assert safetensors.torch.load_file(weights)["3.weight"].shape == (12, 12, 3, 3)
@@ -91,12 +89,16 @@ def test_code_from_another_folder_travels_and_code_that_cannot_stays_here(worksp
     Path("lib/blocks.py").write_text(NETS)
     Path("nets.py").write_text("import sys\nsys.path.append('lib')\nfrom blocks import Net\n")
     sent = cloudpickle.dumps(recipe("nets.py:Net").network.build)
-    assert ("blocks" in sys.modules, isinstance(cloudpickle.loads(sent)(), nn.Module)) == (False, True)
+    assert "blocks" not in sys.modules
+    assert isinstance(cloudpickle.loads(sent)(), nn.Module)
     Path("nets.py").write_text(NETS + "    import threading\n    lock = threading.Lock()\n")
     done = cli("sweep", sweep_file(train={"model": "nets.py:Net", "batch_size": 1}), "--workers", 2)
-    assert (done.status, "Use --workers 1" in done.err, Path("mlflow.db").exists()) == (2, True, False)
+    assert done.status == 2
+    assert "Use --workers 1" in done.err
+    assert not Path("mlflow.db").exists()
     done = cli("sweep", "sweep.yaml")
-    assert (done.status, "failed in training (ValueError: Expected more than 1 value" in done.err) == (1, True)
+    assert done.status == 1
+    assert "failed in training (ValueError: Expected more than 1 value" in done.err
 
 
 class Binary(nn.Module):

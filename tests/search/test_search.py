@@ -25,7 +25,8 @@ def test_a_search_starts_from_the_grid_and_resumes_as_if_unbroken(workspace, swe
     table, runs = result.trials, eigenleak.load_runs("study")
     pd.testing.assert_frame_equal(table.drop(columns="run_id"), whole.trials.drop(columns="run_id"), check_exact=True)
     assert table["origin"].tolist() == ["grid"] * 4 + ["search"] * 4
-    assert (table["cohort"].nunique(), len(runs)) == (8, 32)
+    assert table["cohort"].nunique() == 8
+    assert len(runs) == 32
     assert table.loc[~table["in_space"], "learning_rate"].tolist() == [0.5]
 
     best = result.recommended
@@ -35,7 +36,8 @@ def test_a_search_starts_from_the_grid_and_resumes_as_if_unbroken(workspace, swe
     assert best["tpr"] == pytest.approx(members["combined_tpr_at_fpr_0.01"].mean())
 
     study = optuna.load_study(study_name=result.study, storage="sqlite:///optuna.db")
-    assert (len(study.trials), study.user_attrs["format_version"]) == (7, 1)
+    assert len(study.trials) == 7
+    assert study.user_attrs["format_version"] == 1
     assert study.best_trial.user_attrs["cohort"] == best["cohort"]
     assert len(split_groups(tidy(runs))) == 2
     assert {file.name for file in result.folder.glob("[!.]*")} == {"trials.csv", "search.png"}
@@ -46,10 +48,12 @@ def test_a_hopeless_target_is_pruned_and_is_measured_once_the_bar_falls(workspac
     space = {"learning_rate": [1e-6, 0.1]}
     table = eigenleak.run_search(search_file(space=space)).trials
     assert table[["state", "models", "recommended"]].values.tolist() == [["measured", 4, True], ["pruned", 1, False]]
-    assert (len(eigenleak.load_runs("study")), table["tpr"].isna().tolist()) == (4, [False, True])
+    assert len(eigenleak.load_runs("study")) == 4
+    assert table["tpr"].isna().tolist() == [False, True]
 
     done = cli("search", search_file(space=space, policy={"fpr": 0.01, "limit": 1e-5}))
-    assert (done.status, done.out.splitlines()[0]) == (0, "study: 1 trials, 1 measured. Membership is by row.")
+    assert done.status == 0
+    assert done.out.splitlines()[0] == "study: 1 trials, 1 measured. Membership is by row."
     assert "nothing is recommended" in done.out
     assert "may be far higher, and over the limit: there are under 14 shadows" in done.out
     assert "No new configuration" in done.err
@@ -61,12 +65,15 @@ def test_an_edited_space_keeps_the_earlier_trials(workspace, search_file):
     second = eigenleak.run_search(search_file(space={"width": [12], "epochs": [3, 4]}, prune=False))
     assert second.trials["run_id"][:2].tolist() == first.trials["run_id"].tolist()
     assert second.trials["in_space"].tolist() == [False, False, True]
-    assert (second.recommended["model"], second.study != first.study) == ("mlp-1x12", True)
+    assert second.recommended["model"] == "mlp-1x12"
+    assert second.study != first.study
 
 
 def test_a_diverged_trial_is_never_recommended(workspace, search_file, cli):
     done = cli("search", search_file(space={"learning_rate": [1e4, 1e5]}, trials=2))
-    assert (done.status, "2 diverged" in done.out, "nothing is recommended" in done.out) == (1, True, True)
+    assert done.status == 1
+    assert "2 diverged" in done.out
+    assert "nothing is recommended" in done.out
 
 
 def test_the_front_varies_the_data_too(workspace, search_file):
@@ -81,7 +88,8 @@ def test_a_calibration_search_scores_each_cohort_by_its_held_out_error(workspace
     space = {"width": {"low": 10, "high": 24}, "epochs": {"low": 1, "high": 30}}
     assert cli("search", search_file(aim="calibration", space=space, trials=10)).status == 0
     errors = pd.read_csv("reports/study-calibration/trials.csv")["calibration_error"]
-    assert ((errors > 0).all(), errors.nunique()) == (True, 10)
+    assert (errors > 0).all()
+    assert errors.nunique() == 10
 
 
 @pytest.mark.parametrize(
@@ -98,7 +106,8 @@ def test_a_calibration_search_scores_each_cohort_by_its_held_out_error(workspace
 )
 def test_a_bad_search_is_refused_before_anything_is_stored(workspace, search_file, cli, changes, message):
     done = cli("search", search_file(**changes))
-    assert (done.status, message in done.err) == (2, True), done.err
+    assert done.status == 2, done.err
+    assert message in done.err, done.err
     assert list(workspace.iterdir()) == [Path("sweep.yaml").absolute()]
 
 

@@ -43,7 +43,8 @@ def test_a_sweep_through_the_services_equals_the_local_one(team, workspace, swee
     file = sweep_file(grid={"model": ["mlp-1x16", "mlp-2x16", "nets.py:tiny"]})
     eigenleak.run_sweep(file)
     done = cli("sweep", file, "--scheduler", team.scheduler, "--tracking-uri", team.tracking_uri)
-    assert (done.status, done.out) == (0, "study: 3 cohorts and 12 models; 12 trained now, 0 diverged.\n")
+    assert done.status == 0
+    assert done.out == "study: 3 cohorts and 12 models; 12 trained now, 0 diverged.\n"
     for uri in (team.tracking_uri, f"{team.database}/mlflow"):
         pd.testing.assert_frame_equal(figures("study", uri), figures("study"), check_exact=True)
     assert eigenleak.run_sweep(file, scheduler=team.scheduler, tracking_uri=team.tracking_uri).trained == 0
@@ -135,7 +136,8 @@ def test_the_server_answers_through_a_tunnel_on_any_port_and_to_no_other_name(te
 def test_optuna_is_kept_out_of_mlflows_database_and_no_password_is_shown(team, workspace, search_file, cli):
     for uri, message in ((f"{team.database}/mlflow", "tables clash"), (f"{team.database}/absent", "does not exist")):
         done = cli("search", search_file(), "--study-uri", uri)
-        assert (done.status, message in done.err) == (2, True)
+        assert done.status == 2
+        assert message in done.err
         assert re.search(r":(\w+)@", team.database)[1] not in done.err
 
 

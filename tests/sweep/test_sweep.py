@@ -59,7 +59,8 @@ def test_runs_are_nested_and_hold_what_the_interface_promises(store, original):
     runs = {int(run.data.tags["member"]): run for run in every_run(store)}
     target = runs[0]
     for index, run in runs.items():
-        assert (run.info.status, run.data.tags["role"]) == ("FINISHED", "shadow" if index else "target")
+        assert run.info.status == "FINISHED"
+        assert run.data.tags["role"] == ("shadow" if index else "target")
         assert run.data.tags.get("mlflow.parentRunId") == (target.info.run_id if index else None)
         assert np.isfinite([run.data.metrics[name] for name in METRICS]).all()
         assert [run.data.params[key] for key in ("model", "learning_rate", "weight_decay")] == [
@@ -67,7 +68,8 @@ def test_runs_are_nested_and_hold_what_the_interface_promises(store, original):
             "0.01",
             "0.0",
         ]
-        assert (run.data.tags["shadows"], run.data.tags["version.torch"]) == ("3", torch.__version__.split("+")[0])
+        assert run.data.tags["shadows"] == "3"
+        assert run.data.tags["version.torch"] == torch.__version__.split("+")[0]
         assert "zero false positives" in run.data.tags["unresolved"]
         assert [point.step for point in store.get_metric_history(run.info.run_id, "epoch_loss")] == [1, 2, 3]
     shared = {"leakage.json", "signals.safetensors", "spectra.json"}
@@ -78,7 +80,8 @@ def test_runs_are_nested_and_hold_what_the_interface_promises(store, original):
     assert target.inputs.dataset_inputs[0].dataset.name == "digits"
     leakage = json.loads(next(original.glob(f"mlruns/*/{target.info.run_id}/artifacts/leakage.json")).read_text())
     assert leakage["metrics"]["robust_auc"] == target.data.metrics["robust_auc"]
-    assert (leakage["format_version"], leakage["roc"]["robust"]["tpr"][-1]) == (2, 1)
+    assert leakage["format_version"] == 2
+    assert leakage["roc"]["robust"]["tpr"][-1] == 1
     assert not [file for file in original.rglob("*") if file.suffix in (".pkl", ".pth", ".pickle")]
 
 
@@ -104,7 +107,8 @@ def test_more_values_and_shadows_train_only_the_new_models_and_equal_a_fresh_swe
     assert eigenleak.preview_sweep(sweep_file(shadows=4, grid=grid))["to_train"].tolist() == [1, 5]
     assert eigenleak.run_sweep(sweep_file(shadows=4, grid=grid)).trained == 6
     table = eigenleak.load_runs("study")
-    assert (table["series"].nunique(), set(table["shadows"])) == (1, {4})
+    assert table["series"].nunique() == 1
+    assert set(table["shadows"]) == {4}
     assert figures().iloc[0]["robust_auc"] != before.iloc[0]["robust_auc"]
     assert eigenleak.run_sweep(sweep_file(name='it\'s "other" <b>', shadows=4)).trained == 5
     pd.testing.assert_frame_equal(figures('it\'s "other" <b>'), figures()[:5], check_exact=True)
@@ -129,7 +133,8 @@ def test_other_data_seed_or_recipe_make_new_runs_that_are_analysed_apart(workspa
 def test_a_diverged_cohort_fails_and_never_reads_as_low_risk(store, sweep_file, cli):
     for _ in range(2):
         done = cli("sweep", sweep_file(grid={"learning_rate": [0.01, 1000]}, crosscheck=True))
-        assert (done.status, "4 diverged" in done.out) == (1, True)
+        assert done.status == 1
+        assert "4 diverged" in done.out
     diverged = eigenleak.load_runs("study").query("learning_rate == 1000")
     assert set(zip(diverged["status"], diverged["excluded"], strict=True)) == {("FAILED", "diverged")}
     assert diverged[METRICS].isna().all(axis=None)
@@ -144,10 +149,12 @@ def test_one_nan_shadow_is_left_out_and_the_others_are_untouched(store, sweep_fi
 
     monkeypatch.setattr("eigenleak.training.kernel.starting_layers", poisoned)
     result = eigenleak.run_sweep(sweep_file(name="poisoned", crosscheck=True))
-    assert (result.diverged, result.failed_cohorts) == (1, 0)
+    assert result.diverged == 1
+    assert result.failed_cohorts == 0
     table = eigenleak.load_runs("poisoned")
     assert table["excluded"].tolist() == ["", "", "diverged", ""]
-    assert (table["shadows_used"][0], table["crosscheck"][0]) == (2, "agrees")
+    assert table["shadows_used"][0] == 2
+    assert table["crosscheck"][0] == "agrees"
     pd.testing.assert_frame_equal(figures("poisoned").drop(2)[SPECTRAL], figures().drop(2)[SPECTRAL], check_exact=True)
 
 
@@ -188,7 +195,8 @@ def test_runs_of_an_older_method_are_rescored_without_training(store, cli, comma
         store.set_tag(run.info.run_id, "method_version", "0")
         store.log_metric(run.info.run_id, "robust_auc", 0.1)
     done = cli(*command)
-    assert (done.status, "0 trained now" in done.out or "1 cohorts rescored" in done.out) == (0, True)
+    assert done.status == 0
+    assert "0 trained now" in done.out or "1 cohorts rescored" in done.out
     assert set(eigenleak.load_runs("study")["method_version"]) == {2}
     pd.testing.assert_frame_equal(figures(), before, check_exact=True)
 
@@ -223,7 +231,8 @@ def test_a_deleted_experiment_is_refused_with_the_way_back(store, cli, workspace
     store.delete_experiment(store.get_experiment_by_name("study").experiment_id)
     before = (workspace / "mlflow.db").read_bytes()
     done = cli("sweep", "sweep.yaml")
-    assert (done.status, "mlflow experiments restore -x 1" in done.err) == (2, True)
+    assert done.status == 2
+    assert "mlflow experiments restore -x 1" in done.err
     assert (workspace / "mlflow.db").read_bytes() == before
 
 
@@ -234,7 +243,8 @@ def test_a_store_of_another_mlflow_version_is_left_unchanged(store, cli, workspa
     before = (workspace / "mlflow.db").read_bytes()
     for command in (("sweep", "sweep.yaml"), ("runs", "study")):
         done = cli(*command)
-        assert (done.status, "mlflow db upgrade" in done.err) == (2, True)
+        assert done.status == 2
+        assert "mlflow db upgrade" in done.err
     assert (workspace / "mlflow.db").read_bytes() == before
 
 

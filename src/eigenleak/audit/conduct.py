@@ -7,10 +7,10 @@ from os import PathLike
 from pathlib import Path
 
 from eigenleak.audit import REPORT_FILES
-from eigenleak.audit.cohort import open_cohort, plan_audit
 from eigenleak.audit.measuring import Measurement, measure
 from eigenleak.audit.outcome import Findings
 from eigenleak.audit.result import AuditResult
+from eigenleak.audit.shadows import open_cohort, plan_audit
 from eigenleak.audit.split_checks import check_split
 from eigenleak.audit.submission import Submission
 from eigenleak.audit.summary import write_summary
