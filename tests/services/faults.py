@@ -46,6 +46,7 @@ class Attempt:
     def start(self, *options):
         """The output goes through a pipe, which a full disk leaves alone."""
         out = ["--out", "out"] if self.job.result else []
+        out += ["--trials", "4"] if self.job.command == "harden" else []
         arguments = ["eigenleak", self.job.command, "job.yaml", "--tracking-uri", self.uri, *out, *options]
         read, write = os.pipe()
         self.command = Command(self.server, arguments, self.home, (0, write, write))
