@@ -14,6 +14,7 @@ from eigenleak.execution.jobs import run_jobs
 from eigenleak.leakage.adequacy import Look, looks
 from eigenleak.leakage.decision import Decision
 from eigenleak.leakage.moments import Evidence
+from eigenleak.reports.formats import share_with_range
 from eigenleak.reports.progress import Tracker
 from eigenleak.tracking.run import StoredRun
 
@@ -50,7 +51,7 @@ def _grow(cohort: GrowingCohort, executor: Executor, shadows: int) -> None:
 
 
 def _report(decision: Decision) -> None:
-    figure = "{value:.2%} ({low:.2%} to {high:.2%})".format(**decision.overall._asdict())
+    figure = share_with_range(*decision.overall)
     step = "training more" if decision.goes_on else "stopping"
     logger.info("%d shadows: TPR %s, limit %.2f%%; %s", decision.shadows, figure, 100 * decision.limits.limit, step)
 

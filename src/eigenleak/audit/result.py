@@ -3,6 +3,8 @@
 from html import escape
 from typing import Any
 
+from eigenleak.reports.formats import share_with_range
+
 _COLOURS = {"over-limit": "#b3261e", "not-shown-over-limit": "#1b6e3c", "inconclusive": "#8a5a00"}
 
 
@@ -15,7 +17,7 @@ class AuditResult(dict[str, Any]):
     def _sentences(self) -> list[str]:
         sentences = [self["answer"]]
         if self["overall_tpr"]:
-            figure = "{value:.2%} ({low:.2%} to {high:.2%})".format(**self["tpr"])
+            figure = share_with_range(**self["tpr"])
             sentences.append(f"That is a TPR of {figure} at FPR {self['policy']['fpr']:.2%}.")
         return [*sentences, *self["reasons"], *self["notes"], f"Next: {self['next']}", f"Page: {self['page']}"]
 

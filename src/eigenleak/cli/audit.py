@@ -25,6 +25,8 @@ def audit(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Attack a submitted model with shadows of its own, and write a page to file."""
+    from eigenleak.reports.formats import share_with_range
+
     found = eigenleak.run_audit(
         file,
         out=out,
@@ -39,7 +41,7 @@ def audit(
     print(f"Outcome: {found['outcome']}")
     print(printable(found["answer"]))
     if found["overall_tpr"]:
-        figure = "{value:.2%} ({low:.2%} to {high:.2%})".format(**found["tpr"])
+        figure = share_with_range(**found["tpr"])
         within = "" if found["tpr_of"] == "all" else f" in {printable(found['tpr_of'])}"
         print(f"TPR{within} at FPR {found['policy']['fpr']:.2%}: {figure}, with {found['shadows']} shadows.")
     for sentence in (*found["reasons"], *found["notes"]):

@@ -6,7 +6,15 @@ import typer
 import eigenleak
 from eigenleak.cli.terminal import TrackingUri, print_json, print_table
 
-_SHOWN = ("test_accuracy", "generalisation_gap", "ww_stable_rank", "lira_auc", "robust_auc", "robust_tpr_at_fpr_0.01")
+_SHOWN = (
+    "test_accuracy",
+    "generalisation_gap",
+    "ww_stable_rank",
+    "lira_auc",
+    "robust_auc",
+    "robust_tpr_at_fpr_0.01",
+    "combined_tpr_at_fpr_0.01",
+)
 
 
 class Format(StrEnum):

@@ -32,6 +32,11 @@ def percent(value: Any) -> str:
     return f"{hundredths:.0f}%" if hundredths >= 10 else f"{float(f'{hundredths:.2g}'):g}%"
 
 
+def share_with_range(value: float, low: float, high: float) -> str:
+    """``2.88% (2.10% to 3.95%)``. A figure with no upper bound is only ``at least`` its lower one."""
+    return f"{value:.2%} (at least {low:.2%})" if high == 1 else f"{value:.2%} ({low:.2%} to {high:.2%})"
+
+
 def counted(count: int, noun: str) -> str:
     """``1 model``, or ``1,200 models``."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
