@@ -110,6 +110,7 @@ def compare(tables: Path, table: str, seed: int) -> dict[str, object]:
     problem = Problem(tables, table, seed)
     ours, budget = searched(problem), problem.spent
     others = {"random": random_in_full(problem, budget), "raced": random_raced(problem, budget)}
+    others["doubled"] = random_in_full(problem, 2 * budget)
     return {"table": table, "search": ours, "constant": problem.plan.constant} | others
 
 
@@ -124,8 +125,8 @@ def main() -> None:
             if not (file := options.cache / f"{table}-{seed}.json").exists():
                 file.write_text(json.dumps(compare(options.tables, table, seed)))
             rows.append(json.loads(file.read_text()))
-    found, methods = pd.DataFrame(rows), ["search", "random", "raced"]
-    print_header("Table", "The search", "Random", "Random, raced", "Constant guess")
+    found, methods = pd.DataFrame(rows), ["search", "random", "doubled", "raced"]
+    print_header("Table", "The search", "Random", "Random, at twice the cost", "Random, raced", "Constant guess")
     for table, means in found.groupby("table").mean().iterrows():
         print_row(table, *(f"{means[name]:.3f}" for name in (*methods, "constant")))
     print("\nRuns with no winner:", found[methods].eq(found["constant"], axis=0).sum().to_dict())
