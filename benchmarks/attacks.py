@@ -15,6 +15,7 @@ import pandas as pd
 
 from benchmarks import population
 from benchmarks.output import print_header, print_row
+from benchmarks.peers import sacroml_tpr
 from benchmarks.population import Case
 from eigenleak.containment import contained
 from eigenleak.leakage.attacks import combined
@@ -49,7 +50,7 @@ def theirs(attack: Callable[[], object], target, features: np.ndarray, labels: n
     with tempfile.TemporaryDirectory() as folder, chdir(folder), contained():
         (run := attack()).attack(Target(target, **sides))
     found = run.attack_metrics[0]
-    return {"auc": found["AUC"], "wide": found["TPR@1%"], "narrow": found["TPR@0.1%"]}
+    return {"auc": found["AUC"], "wide": sacroml_tpr(found, 0.01), "narrow": sacroml_tpr(found, 0.001)}
 
 
 def attack_one(folder: Path, case: Case) -> list[dict[str, object]]:

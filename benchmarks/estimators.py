@@ -36,11 +36,13 @@ def peer(**options: str) -> None:
     from sacroml.attacks.likelihood_attack import LIRAAttack
     from sacroml.attacks.target import Target
 
+    from benchmarks.peers import sacroml_tpr
+
     model, X_train, y_train, X_test, y_test = _given()
     attack = LIRAAttack("sacroml", **options)
     attack.attack(Target(model, X_train=X_train, y_train=y_train, X_test=X_test, y_test=y_test))
     found = attack.attack_metrics[0]
-    tprs = [float(found[f"TPR@{100 * fpr:g}%"]) for fpr in FPRS]  # it names FPRs in per cent
+    tprs = [sacroml_tpr(found, fpr) for fpr in FPRS]
     print(json.dumps([attack.n_shadow_models, *tprs, float(found["AUC"]), "none is given"]))
 
 

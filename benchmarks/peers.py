@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import cycle, pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
@@ -97,3 +98,8 @@ def vmapped(widths: tuple[int, ...], x: Tensor, y: Tensor, models: int) -> Itera
         (models * cross_entropy(forward(weights, x[rows]).flatten(0, 1), y[rows].flatten())).backward()
         optimiser.step()
         yield models
+
+
+def sacroml_tpr(metrics: dict, fpr: float) -> float:
+    """From the ROC of SACRO-ML's result, since it names no figure for an FPR of 0.01."""
+    return float(np.interp(fpr, metrics["fpr"], metrics["tpr"]))

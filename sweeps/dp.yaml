@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../schemas/sweep.json
 # Do spectra track leakage under DP-SGD? The same small grid with no DP, with clipping alone, and at three noises.
+# Two of the noisiest cohorts diverge, so the sweep ends with status 1.
 name: dp
 dataset: {source: table, name: gesture, path: ../data/gesture-phase.csv.xz, label: Phase, rows: 2500}
 shadows: 14

@@ -10,13 +10,9 @@ from itertools import islice
 
 import numpy as np
 import torch
-from opacus import GradSampleModule
-from opacus.accountants import RDPAccountant
-from opacus.accountants.utils import get_noise_multiplier
-from opacus.optimizers import DPOptimizer
-from opacus.validators import ModuleValidator
 from torch import Tensor, nn
 
+from eigenleak.containment import contained
 from eigenleak.errors import InputError
 from eigenleak.leakage.privacy_bound import tpr_bound
 from eigenleak.leakage.roc import FPRS
@@ -31,6 +27,13 @@ from eigenleak.training.network import new_module, seeded
 from eigenleak.training.plain import Batch, PlainLearner, PlainModule
 from eigenleak.training.recipe import Recipe
 from eigenleak.training.stacked import KernelLearner, StackMaker
+
+with contained():  # importing Opacus configures the root logger
+    from opacus import GradSampleModule
+    from opacus.accountants import RDPAccountant
+    from opacus.accountants.utils import get_noise_multiplier
+    from opacus.optimizers import DPOptimizer
+    from opacus.validators import ModuleValidator
 
 _accounting = threading.Lock()  # it changes the process's warning filters
 
