@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 import eigenleak
 from eigenleak.calibration.features import TIERS
 from eigenleak.calibration.fitting import usable_models
-from eigenleak.config.policy import DEFAULT_POLICY, Policy
+from eigenleak.config.policy import Policy
 from eigenleak.reports import png_bytes
 from eigenleak.reports.formats import number, rate
 from eigenleak.tracking.sources import load_sources
@@ -21,7 +21,8 @@ REPORT = ROOT / "reports/scaled"
 DATASETS = {"gesture": "gesture", "student": "student", "location": "location", "cifar10-jpeg": "CIFAR-10 (JPEG copy)"}
 SCALED, TIGHT = ([str(ROOT / f"results/{kind}-{name}.csv.xz") for name in DATASETS] for kind in ("scaled", "tight"))
 TPR = "robust_tpr_at_fpr_0.001"
-POLICIES = (DEFAULT_POLICY, Policy(fpr=0.01, limit=0.05))
+POLICIES = (Policy(attack="robust", fpr=0.001, limit=0.015), Policy(attack="robust", fpr=0.01, limit=0.05))
+"""The default limit first. The runs tables have no figures for `combined`."""
 
 
 def markdown(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
@@ -119,7 +120,7 @@ def screening_tables(models: pd.DataFrame) -> dict[str, str]:
         local += rows(verdicts, name)
         elsewhere = held_out_verdicts(models, policy, "dataset")
         foreign += rows(elsewhere, name)
-        if policy is DEFAULT_POLICY:
+        if policy is POLICIES[0]:
             for dataset in DATASETS.values():
                 own, other = (
                     [
