@@ -91,7 +91,7 @@ def test_the_examples_run(checkout, settings, page):
         if language == "yaml":
             name = re.match(r"# (\S+)", code)[1]
             (folder / name).write_text(re.sub("declared: .*", declared.get(name, ""), code))
-        elif not left_out and language != "mermaid":
+        elif not left_out and language not in ("mermaid", "text"):
             script = {"sh": PRELUDE + code, "python": '$WARM python "$0"'}[language]
             command = ["bash", "-ec", script, code]
             done = subprocess.run(command, cwd=folder, env=settings, capture_output=True, text=True)

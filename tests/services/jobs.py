@@ -42,8 +42,8 @@ def _sweep():
 
 
 def _staged_audit():
-    """Near its limit, so that the first stage does not decide."""
-    return submit(15, rows=400, shadows="auto", policy={"limit": 0.06})
+    """Far under its limit. The first stage has too few shadows to clear it, so it takes two."""
+    return submit(15, rows=400, shadows="auto", policy={"limit": 0.5})
 
 
 def estimator_audit():
