@@ -91,12 +91,17 @@ def test_a_stacked_member_equals_the_plain_one(engine, plainly_trained):
     assert np.abs(moved).max() > 1e-3
 
 
-def test_a_batch_norm_member_equals_the_plain_one_and_skips_a_batch_of_one():
-    recipe = replace(RECIPE, batch_norm=True, dropout=0.2, batch_size=30)
+@pytest.mark.parametrize(
+    ("changes", "steps"),
+    [({"batch_size": 30}, 10), ({"batch_size": 70, "optimizer": "adam", "learning_rate": 0.002, "init": "pytorch"}, 5)],
+)
+def test_a_batch_norm_member_equals_the_plain_one_and_skips_a_batch_of_one(changes, steps):
+    recipe = replace(RECIPE, batch_norm=True, dropout=0.2, **changes)
     examples, members = problem(recipe)
     (plain,) = train(PlainLearner(recipe), examples, members[1:2])
-    assert_equal_members(train(VmapLearner(recipe), examples, members)[1], plain)
-    assert plain.state["1.0.num_batches_tracked"] == 2 * 10
+    for engine in (VmapLearner, KernelLearner):
+        assert_equal_members(train(engine(recipe), examples, members)[1], plain, 2e-5 if steps == 10 else 2e-4)
+    assert plain.state["1.0.num_batches_tracked"] == 2 * steps
 
 
 def test_members_may_have_different_numbers_of_rows(engine, monkeypatch):
@@ -276,6 +281,8 @@ def test_without_a_compiler_the_torch_engine_stands_in(monkeypatch, caplog):
     examples, members = problem(RECIPE)
     assert next(KernelLearner(RECIPE).train(members, examples, ONE_CORE, lambda _: None)).notes["engine"] == "torch"
     assert "could not be built" in caplog.text
+    normalised = KernelLearner(replace(RECIPE, batch_norm=True, epochs=1))
+    assert next(normalised.train(members[:1], examples, ONE_CORE, lambda _: None)).notes["engine"] == "plain"
 
 
 def test_a_cut_kernel_in_the_cache_is_built_again(monkeypatch, tmp_path):
@@ -304,4 +311,5 @@ def test_the_kernel_checks_its_arrays(features, labels, rows, message):
 @pytest.mark.parametrize("precision", ["float32", "bf16"])
 def test_a_batch_norm_mlp_is_stacked_in_either_precision(precision):
     recipe = Recipe((180, 64, 64, 10), batch_norm=True, dropout=0.2, precision=precision)
-    assert learner_for(recipe, TWO_CORES).engine == "vmap"
+    assert learner_for(recipe, TWO_CORES).engine == "kernel"
+    assert VmapLearner(recipe).is_worthwhile(TWO_CORES)

@@ -18,9 +18,9 @@ def _print_audit_steps(folder: Path) -> None:
 
 def _print_sweep_steps(folder: Path, written: list[Path]) -> None:
     from eigenleak.config.loading import load
-    from eigenleak.config.sweep import SweepConfig
+    from eigenleak.config.sweep import SweepFile
 
-    name = shlex.quote(load(folder / "sweep.yaml", SweepConfig).name)
+    name = shlex.quote(load(folder / "sweep.yaml", SweepFile).name)
     steps = [] if folder == Path() else [f"cd {shlex.quote(str(folder))}"]
     steps += ["eigenleak sweep sweep.yaml", f"eigenleak analyze {name} --out reports/{name}"]
     print(f"Wrote {', '.join(file.name for file in written if file.suffix == '.yaml')} and their schemas. Next:")

@@ -16,10 +16,10 @@ from eigenleak.training.hardware import Hardware
 logger = logging.getLogger(__name__)
 
 
-def read_pools(config: StudyConfig, *, offline: bool = False) -> Pools:
-    """Read the data, and say what was found."""
+def read_pools(config: StudyConfig, *, offline: bool = False, quiet: bool = False) -> Pools:
+    """Read the data and, unless `quiet`, say what was found."""
     records = read_records(config.dataset.source_options(), offline=offline)
-    for line in summarise(records):
+    for line in () if quiet else summarise(records):
         logger.info("%s", line)
     return Pools(records, config.dataset.test_size, config.dataset.rows)
 

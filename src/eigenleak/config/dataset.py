@@ -107,6 +107,12 @@ class DatasetConfig(TableSettings):
             raise ValueError(f"the source {self.source} {' and '.join(problems)}")
         return self
 
+    @property
+    def title(self) -> str:
+        """What tells it from the other datasets of a sweep, before it is read."""
+        file = next((value for key in _MAIN if isinstance(value := getattr(self, key), Path)), None)
+        return self.name or (f"{self.source} {self.id}" if self.id else file.name if file else self.source)
+
     def source_options(self) -> SourceOptions:
         """What `data.sources.read_records` takes."""
         return SourceOptions(

@@ -13,7 +13,15 @@ from typing import Annotated, Any, TypeVar
 
 import numpy as np
 import yaml
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+)
 from pydantic_core import ErrorDetails
 
 from eigenleak.config.kinds import kind_of, not_settings, wrong_settings
@@ -107,19 +115,35 @@ def _read_yaml(file: Path, kind: str | None = None) -> Any:
         raise InputError(f"{file} is nested too deeply to be a settings file.") from error
 
 
+def _included(value: Any, info: ValidationInfo) -> tuple[Any, Path | None]:
+    """What the file that `value` names holds, or else `value`, with the folder at which its paths start."""
+    if not isinstance(value, str | PathLike):
+        return value, info.context
+    try:
+        return _read_yaml(file := resolve(Path(value), info)), file.parent
+    except InputError as error:
+        raise ValueError(str(error)) from error
+
+
 def includable(model: type[Section]) -> BeforeValidator:
     """Let a section be the name of a file that holds it."""
 
     def include(value: Any, info: ValidationInfo) -> Any:
-        if not isinstance(value, str | PathLike):
-            return value
-        file = resolve(Path(value), info)
-        try:
-            return model.model_validate(_read_yaml(file), context=file.parent)
-        except InputError as error:
-            raise ValueError(str(error)) from error
+        content, folder = _included(value, info)
+        return value if content is value else model.model_validate(content, context=folder)
 
     return BeforeValidator(include, json_schema_input_type=model | str)
+
+
+def includable_list(model: type[Section]) -> BeforeValidator:
+    """The same for one section or a list of them. The list may be in a file, and so may each of its sections."""
+    sections = TypeAdapter(list[Annotated[model, includable(model)]])  # type: ignore[valid-type]
+
+    def include(value: Any, info: ValidationInfo) -> Any:
+        content, folder = _included(value, info)
+        return sections.validate_python(content if isinstance(content, list | tuple) else [content], context=folder)
+
+    return BeforeValidator(include, json_schema_input_type=model | str | list[model | str])  # type: ignore[valid-type]
 
 
 def resolve(path: Path, info: ValidationInfo) -> Path:

@@ -11,10 +11,10 @@ from eigenleak.config.evidence import EvidenceConfig
 from eigenleak.config.loading import Section
 from eigenleak.config.policy import Policy
 from eigenleak.config.search import Dimension, SearchConfig
-from eigenleak.config.sweep import SweepConfig
+from eigenleak.config.sweep import SweepFile
 
 _FILES: dict[str, type[Section]] = {
-    "sweep": SweepConfig,
+    "sweep": SweepFile,
     "search": SearchConfig,
     "audit": AuditConfig,
     "policy": Policy,

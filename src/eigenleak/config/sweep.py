@@ -1,19 +1,21 @@
-"""The sweep file: a dataset, a recipe, and the grid of settings to vary."""
+"""The sweep file: one dataset or several, a recipe, and the grid of settings to vary."""
 
 import math
+import zlib
 from itertools import product
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from eigenleak.config.dataset import DatasetConfig
-from eigenleak.config.loading import Number, Section, includable, lower_case
+from eigenleak.config.loading import Number, Section, includable, includable_list, lower_case
 from eigenleak.config.model import Model
 from eigenleak.config.params import ParamAxes, Params
 from eigenleak.config.train import Axis, TrainAxes, TrainConfig
 from eigenleak.leakage.membership import DesignName
 
-MAX_COHORTS = 10_000
+MAX_COHORTS, MAX_DATASETS = 10_000, 1_000
 _PARAMS = "params."
 
 Share = Annotated[Number, Field(ge=0, lt=1)]
@@ -66,11 +68,27 @@ class Grid(TrainAxes, _DataAxes):
 
     params: ParamAxes = ()
 
-    def axes(self) -> dict[str, list[Any]]:
+    def as_listed(self) -> dict[str, tuple[Any, ...]]:
         """An estimator's parameter is the axis `params.NAME`."""
         listed = {name: values for name, values in self if name != "params"}
         listed |= {_PARAMS + name: values for name, values in self.params}
-        return {name: list(dict.fromkeys(values)) for name, values in listed.items() if values}
+        return {name: values for name, values in listed.items() if values}
+
+    def axes(self) -> dict[str, list[Any]]:
+        """Each value once."""
+        return {name: list(dict.fromkeys(values)) for name, values in self.as_listed().items()}
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self.axes().values()))
+
+    def drawn(self, count: int, random: np.random.Generator) -> list[tuple[Any, ...]]:
+        """So many distinct points, in the grid's order. A larger `count` gives the same ones, and more."""
+        axes, found = self.axes(), set[tuple[int, ...]]()
+        places = [[axes[name].index(value) for value in values] for name, values in self.as_listed().items()]
+        while len(found) < count:
+            found.add(tuple(listed[random.integers(len(listed))] for listed in places))
+        return [tuple(values[at] for values, at in zip(axes.values(), point, strict=True)) for point in sorted(found)]
 
 
 class StudyConfig(Section):
@@ -95,16 +113,41 @@ class StudyConfig(Section):
 
 
 class SweepConfig(StudyConfig):
+    """A sweep on one dataset."""
+
     grid: Grid = Grid()
+    sample: Annotated[int, Field(ge=1, le=MAX_COHORTS)] | None = None
+    """How many points of the grid to draw for each dataset. A value that is listed twice is drawn twice as often."""
 
     @model_validator(mode="after")
     def _grid_is_usable(self) -> Self:
         if not (self.train.model or self.grid.model):
             raise ValueError("name a `model`, such as mlp-2x128, under `grid` or `train`")
-        if (cohorts := math.prod(map(len, self.grid.axes().values()))) > MAX_COHORTS:
-            raise ValueError(f"the grid has {cohorts:,} configurations, past the limit of {MAX_COHORTS:,}")
+        if self.sample is None and self.grid.size > MAX_COHORTS:
+            raise ValueError(
+                f"the grid has {self.grid.size:,} configurations, past the limit of {MAX_COHORTS:,}. "
+                "`sample: 100` would draw 100 of them"
+            )
         return self
 
     def points(self) -> list[Settings]:
+        """A sample follows from `seed` and the dataset's title, so each dataset gets its own."""
         axes = self.grid.axes()
-        return [self.settings(**dict(zip(axes, point, strict=True))) for point in product(*axes.values())]
+        if self.sample is None or self.sample >= self.grid.size:
+            chosen = list(product(*axes.values()))
+        else:
+            random = np.random.default_rng([self.seed, zlib.crc32(self.dataset.title.encode(errors="replace"))])
+            chosen = self.grid.drawn(self.sample, random)
+        return [self.settings(**dict(zip(axes, point, strict=True))) for point in chosen]
+
+
+class SweepFile(SweepConfig):
+    """What a sweep file holds: a sweep whose `dataset` may be a list."""
+
+    dataset: Annotated[  # type: ignore[assignment]
+        tuple[DatasetConfig, ...], includable_list(DatasetConfig), Field(min_length=1, max_length=MAX_DATASETS)
+    ]
+
+    def sweeps(self) -> list[SweepConfig]:
+        """One for each dataset."""
+        return [SweepConfig.model_construct(**dict(self) | {"dataset": each}) for each in self.dataset]

@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 import pandas as pd
@@ -12,7 +13,7 @@ from eigenleak.cohorts.growing import Wanted
 from eigenleak.cohorts.release_1 import as_stored
 from eigenleak.config.dataset import DatasetConfig
 from eigenleak.config.loading import Source, load
-from eigenleak.config.sweep import SweepConfig
+from eigenleak.config.sweep import SweepConfig, SweepFile
 from eigenleak.data.pools import Pools
 from eigenleak.data.public import NotDownloadedError
 from eigenleak.models.learners import learner_named
@@ -79,6 +80,22 @@ def _with_the_data(
             yield _Line(counts, work)
 
 
+def _rows(config: SweepConfig, stored: Callable[[], dict[str, StoredCohort]], named: bool) -> list[dict[str, object]]:
+    """Of one dataset. If it is `named`, its title goes before each cohort's."""
+    wanted = Wanted(config.shadows, config.crosscheck, config.keep_shadow_weights)
+    hardware = hardware_for(config.points())
+    try:
+        pools = read_pools(config, offline=True)
+    except NotDownloadedError as absent:
+        logger.warning("%s%s", absent, " The sweep itself would download it." if config.dataset.download else "")
+        lines = list(_without_the_data(config, wanted, hardware))
+    else:
+        lines = list(_with_the_data(config, wanted, hardware, pools, stored()))
+    estimates = estimate_all((line.work for line in lines if line.work), hardware)
+    rows = [line.counts | (next(estimates) if line.work else {}) for line in lines]
+    return [row | {"cohort": f"{config.dataset.title}: {row['cohort']}"} for row in rows] if named else rows
+
+
 def preview_sweep(file: Source, *, tracking_uri: str | None = None) -> pd.DataFrame:
     """Say what `run_sweep` would train, and what that would cost on this machine. Nothing is downloaded or stored.
 
@@ -96,16 +113,7 @@ def preview_sweep(file: Source, *, tracking_uri: str | None = None) -> pd.DataFr
         >>> eigenleak.preview_sweep(sweep)["to_train"].tolist()
         [65, 65]
     """
-    config = load(file, SweepConfig)
-    wanted = Wanted(config.shadows, config.crosscheck, config.keep_shadow_weights)
-    hardware = hardware_for(config.points())
-    try:
-        pools = read_pools(config, offline=True)
-    except NotDownloadedError as absent:
-        logger.warning("%s%s", absent, " The sweep itself would download it." if config.dataset.download else "")
-        lines = list(_without_the_data(config, wanted, hardware))
-    else:
-        lines = list(_with_the_data(config, wanted, hardware, pools, _stored(config.name, tracking_uri)))
-    estimates = estimate_all((line.work for line in lines if line.work), hardware)
-    rows = [line.counts | (next(estimates) if line.work else {}) for line in lines]
+    config = load(file, SweepFile)
+    stored = cache(partial(_stored, config.name, tracking_uri))
+    rows = [row for sweep in config.sweeps() for row in _rows(sweep, stored, named=len(config.dataset) > 1)]
     return pd.DataFrame(rows, columns=["cohort", "models", "to_train", "seconds", "memory_bytes", "disk_bytes"])

@@ -1,9 +1,12 @@
 """Run a sweep file."""
 
 import logging
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import count
+from typing import NamedTuple
 
 from eigenleak.cohorts.from_settings import hardware_for, plan_grid, read_pools
 from eigenleak.cohorts.growing import GrowingCohort, Wanted, claimed
@@ -11,7 +14,7 @@ from eigenleak.cohorts.plan import Cohort
 from eigenleak.cohorts.release_1 import as_stored
 from eigenleak.cohorts.site import open_site
 from eigenleak.config.loading import Source, load
-from eigenleak.config.sweep import SweepConfig
+from eigenleak.config.sweep import SweepConfig, SweepFile
 from eigenleak.execution import Executor
 from eigenleak.execution.jobs import Job, run_jobs
 from eigenleak.reports.progress import Tracker
@@ -34,6 +37,13 @@ class SweepResult:
     diverged: int
     failed_cohorts: int
     """Those whose target has no leakage figures, because it or nearly all of its shadows diverged."""
+
+
+class _Experiment(NamedTuple):
+    store: Store
+    identifier: str
+    cohorts: dict[str, StoredCohort]
+    """As they were when the sweep began."""
 
 
 def _news(stored: StoredCohort) -> str:
@@ -64,6 +74,32 @@ def _complete(
         return run_jobs(executor, (job(*each, *times) for each, times in zip(pending, seconds, strict=True)))
 
 
+def _check(sweep: SweepConfig) -> None:
+    """Raise an `InputError` if the dataset cannot be read, or does not suit the grid."""
+    plan_grid(sweep, read_pools(sweep, quiet=True), hardware_for(sweep.points()))
+
+
+def _sweep_dataset(
+    sweep: SweepConfig,
+    wanted: Wanted,
+    open_experiment: Callable[[], _Experiment],
+    workers: int | None,
+    scheduler: str | None,
+) -> list[tuple[StoredCohort, int]]:
+    """The experiment is opened only once the cohorts are planned, so a bad file leaves no store behind."""
+    pools, local = read_pools(sweep), hardware_for(sweep.points())
+    with open_site(partial(plan_grid, sweep, pools), pools, local, workers, scheduler) as (planned, executor):
+        (store, experiment, stored), finished, pending = open_experiment(), [], []
+        for cohort in (as_stored(each, stored, pools, local) for each in planned):
+            found = stored.get(cohort.identity, StoredCohort(cohort.identity))
+            if wanted.is_met(found.state):
+                found.target.log(tags=cohort.tags)
+                finished.append((found, 0))
+            else:
+                pending.append((cohort, Work.of(cohort, found.state, wanted)))
+        return finished + _complete(store, experiment, pending, executor)
+
+
 def run_sweep(
     file: Source, *, workers: int | None = None, scheduler: str | None = None, tracking_uri: str | None = None
 ) -> SweepResult:
@@ -84,23 +120,21 @@ def run_sweep(
         >>> eigenleak.run_sweep(sweep | {"train": {"model": "mlp-1x32", "epochs": 5}}).trained
         5
     """
-    config = load(file, SweepConfig)
-    pools, wanted = read_pools(config), Wanted(config.shadows, config.crosscheck, config.keep_shadow_weights)
-    local = hardware_for(config.points())
-    with (
-        open_site(partial(plan_grid, config, pools), pools, local, workers, scheduler) as (planned, executor),
-        open_store(tracking_uri, create=True) as store,
-    ):
-        experiment = store.ensure_experiment(config.name)
-        stored, finished, pending = by_cohort(store.runs(experiment)), [], []
-        for cohort in (as_stored(each, stored, pools, local) for each in planned):
-            found = stored.get(cohort.identity, StoredCohort(cohort.identity))
-            if wanted.is_met(found.state):
-                found.target.log(tags=cohort.tags)
-                finished.append((found, 0))
-            else:
-                pending.append((cohort, Work.of(cohort, found.state, wanted)))
-        finished += _complete(store, experiment, pending, executor)
+    config = load(file, SweepFile)
+    wanted, sweeps = Wanted(config.shadows, config.crosscheck, config.keep_shadow_weights), config.sweeps()
+    for sweep in sweeps[1:]:  # a fault in the last dataset must not wait for the others to train
+        _check(sweep)
+    finished: list[tuple[StoredCohort, int]] = []
+    with ExitStack() as opened:
+
+        @cache
+        def experiment() -> _Experiment:
+            store = opened.enter_context(open_store(tracking_uri, create=True))
+            identifier = store.ensure_experiment(config.name)
+            return _Experiment(store, identifier, by_cohort(store.runs(identifier)))
+
+        for sweep in sweeps:
+            finished += _sweep_dataset(sweep, wanted, experiment, workers, scheduler)
     cohorts = [cohort for cohort, _ in finished]
     if larger := sum(len(cohort.runs) > wanted.shadows + 1 for cohort in cohorts):
         logger.warning("%d cohorts already had more than %d shadows, and keep them all.", larger, wanted.shadows)

@@ -3,7 +3,8 @@
  * Every operand is a sequence of rows of 32 floats, so one register-tiled product serves the forward pass, the
  * backward pass and the gradient, and the weights stream through the cache in the order in which they are stored:
  *
- *   weights, moments    per layer [panel of 32 inputs][output][32], then the biases, padded to a whole row
+ *   weights, moments    per layer [panel of 32 inputs][output][32], then the biases, padded to a whole row;
+ *                       after the last layer, each BatchNorm's scales and then its shifts, padded likewise
  *   activations, errors per layer [block of 32 records][unit][32]
  *
  * The gradient never reaches memory: it goes from the registers into the optimiser's moments and the weights.
@@ -39,7 +40,8 @@ typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
 typedef struct {
     int64_t depth, batch, optimiser, loss, steps; /* `steps` are those already taken */
     const int64_t *widths;
-    float *weights, *momentum, *squares, *scratch; /* `scratch`: padded(batch) * (32 + 4 * sum(padded(widths))) zeros */
+    float *weights, *momentum, *squares, *scratch; /* `scratch`: padded(batch) * (32 + 6 * sum(padded(widths))) zeros */
+    float *running;                                /* with BatchNorm: each one's means and then variances, padded */
     const float *features, *values, *class_weights;
     const int64_t *labels;
     const int32_t *dropout_keys;
@@ -53,6 +55,8 @@ enum { CROSS_ENTROPY, BINARY, SQUARED_ERROR };
 /* The constants of one step. `decay` is added to the gradient, and `shrink` multiplies the weight. */
 typedef struct { float rate, momentum, decay, shrink, new_mean, beta2, new_square, epsilon; } Step;
 typedef struct { int64_t inputs, outputs; float *w, *m, *v, *noise, *a, *error; } Layer;
+/* A hidden layer's BatchNorm. `standard` holds its normalised inputs, and `gain` each unit's 1 / deviation. */
+typedef struct { int64_t units; float *w, *m, *v, *running, *standard, *gain; } Norm;
 
 /* AMD's cores, the only ones with SSE4a, multiply pairs of bf16 at twice the rate of float32; Intel's at half of it. */
 #if defined(BF16) && defined(__AVX512BF16__) && defined(__SSE4A__)
@@ -287,6 +291,64 @@ static __attribute__((noinline)) void backward_any(int adam, const Layer *layer,
     backward(adam, layer->noise != 0, layer, first, records, by_record, kept_scale, step);
 }
 
+INLINE float lane_sum(vec x) {
+    quad sum = {0};
+    UNROLL for (int q = 0; q < LANES / 4; q++) sum += ((const quad *)&x)[q];
+    return (sum[0] + sum[1]) + (sum[2] + sum[3]);
+}
+
+/* `x` with zeros in the lanes from `used` on. */
+INLINE vec only(vec x, int32_t used) {
+    mask lane;
+    UNROLL for (int n = 0; n < LANES; n++) lane[n] = n;
+    return (vec)((mask)x & (lane < used));
+}
+
+/* Run over the vectors that hold one unit's values, from record `b` on. */
+#define EACH_RECORD for (int64_t b = 0; b < padded(records); b += LANES)
+#define OF_UNIT(values) (*(vec *)((values) + b / ROW * ROW * stride + u * ROW + b % ROW))
+
+/* `nn.BatchNorm1d` in training, with its default momentum and epsilon. */
+static __attribute__((noinline)) void normalise(const Norm *norm, float *values, int64_t records) {
+    int64_t stride = padded(norm->units);
+    for (int64_t u = 0; u < norm->units; u++) {
+        vec sum = {0}, squares = {0};
+        EACH_RECORD sum += only(OF_UNIT(values), records - b);
+        float mean = lane_sum(sum) / records;
+        EACH_RECORD {
+            vec centred = OF_UNIT(norm->standard) = only(OF_UNIT(values) - mean, records - b);
+            squares += centred * centred;
+        }
+        float variance = lane_sum(squares) / records, gain = norm->gain[u] = 1 / sqrtf(variance + 1e-5f);
+        norm->running[u] += 0.1f * (mean - norm->running[u]);
+        norm->running[stride + u] += 0.1f * (variance * records / (records - 1) - norm->running[stride + u]);
+        EACH_RECORD OF_UNIT(values) = (OF_UNIT(norm->standard) *= gain) * norm->w[u] + norm->w[stride + u];
+    }
+}
+
+/* Pass `error` down through a BatchNorm, and step its scales and shifts. */
+static __attribute__((noinline)) void backward_norm(int adam, const Norm *norm, float *error, int64_t records,
+                                                    Step step) {
+    int64_t stride = padded(norm->units);
+    float *restrict gradients = norm->gain + stride, *restrict w = norm->w, *restrict m = norm->m;
+    for (int64_t u = 0; u < norm->units; u++) {
+        vec of_scale = {0}, of_shift = {0};
+        EACH_RECORD of_scale += OF_UNIT(error) * OF_UNIT(norm->standard), of_shift += OF_UNIT(error);
+        float slope = (gradients[u] = lane_sum(of_scale)) / records;
+        float mean = (gradients[stride + u] = lane_sum(of_shift)) / records, gain = w[u] * norm->gain[u];
+        EACH_RECORD
+            OF_UNIT(error) = only(gain * (OF_UNIT(error) - mean - slope * OF_UNIT(norm->standard)), records - b);
+    }
+    for (int64_t r = 0; r < 2 * stride / ROW; r++)
+        for (int v = 0; v < VECS; v++)
+            if (adam) {
+                ADAM_STEP(vec, root, step, AT(w), AT(m), AT(norm->v), AT(gradients));
+            } else {
+                AT(m) = AT(gradients) + step.decay * AT(w) + step.momentum * AT(m);
+                AT(w) -= step.rate * AT(m);
+            }
+}
+
 /* Each loss below sums over `count` records, and writes the gradient of that sum over `divisor`; 0 in unused lanes.
  * A record of class y puts (1 - smoothing) w[y] on its own class, and smoothing w[c] / classes on each class c. */
 static double cross_entropy(const Model *model, const float *logits, float *error, int64_t classes,
@@ -449,23 +511,38 @@ double train_batches(Model *model, const int64_t *order, const int64_t *ends, in
         next += 2 * padded(batch) * units;
         at += units * outputs + padded(outputs);
     }
+    Norm norms[depth]; /* the lth is on the inputs of layer l */
+    float *running = model->running;
+    for (int64_t l = 1; l < depth && running; l++) {
+        int64_t units = padded(widths[l]);
+        norms[l] = (Norm){widths[l], model->weights + at, model->momentum + at, model->squares + at, running, next,
+                          next + padded(batch) * units};
+        next += 2 * padded(batch) * units, at += 2 * units, running += 2 * units;
+    }
     float *by_record = next;
     double loss = 0;
     for (int64_t n = 0, start = 0; n < steps; start = ends[n++], model->steps++) {
         int64_t records = ends[n] - start;
         float divisor = private ? 1 : divisor_of(model, order + start, records);
+        for (int64_t b = 0; b < records; b += ROW)
+            gather(layers->a + b * padded(widths[0]), model->features, widths[0], order + start + b,
+                   least(ROW, records - b), by_record);
+        for (int64_t l = 0; l < depth; l++) {
+            int64_t units = widths[l + 1];
+            float *out = layers[l + 1].a;
+            for (int64_t b = 0; b < records; b += ROW)
+                forward(layers + l, layers[l].a + b * padded(widths[l]), out + b * padded(units));
+            if (l + 1 == depth) break;
+            if (running) normalise(norms + l + 1, out, records);
+            uint32_t key = model->dropout_keys[l] + (uint32_t)model->steps * 0x9e3779b9u;
+            for (int64_t b = 0; b < records; b += ROW, out += ROW * padded(units)) {
+                rectify(out, out, units);
+                if (model->dropout) drop(out, units, b, key, model->dropout);
+            }
+        }
         for (int64_t b = 0; b < records; b += ROW) {
             const int64_t *rows = order + start + b;
             int64_t used = least(ROW, records - b);
-            gather(layers->a + b * padded(widths[0]), model->features, widths[0], rows, used, by_record);
-            for (int64_t l = 0; l < depth; l++) {
-                float *out = layers[l + 1].a + b * padded(widths[l + 1]);
-                forward(layers + l, layers[l].a + b * padded(widths[l]), out);
-                if (l + 1 == depth) break;
-                rectify(out, out, widths[l + 1]);
-                uint32_t key = model->dropout_keys[l] + (uint32_t)model->steps * 0x9e3779b9u;
-                if (model->dropout) drop(out, widths[l + 1], b, key, model->dropout);
-            }
             float *z = top->a + b * padded(top->inputs), *error = top->error + b * padded(top->inputs);
             double sum;
             if (model->loss == SQUARED_ERROR) sum = squared_error(model, z, error, rows, used, divisor);
@@ -480,9 +557,11 @@ double train_batches(Model *model, const int64_t *order, const int64_t *ends, in
             draw_noise(model->generator, model->noise, at, deviation);
         }
         Step step = next_step(model);
-        for (int64_t l = depth - 1; l >= 0; l--)
+        for (int64_t l = depth - 1; l >= 0; l--) {
             if (adam || private) backward_any(adam, layers + l, l == 0, records, by_record, kept_scale, &step);
             else backward_sgd(layers + l, l == 0, records, by_record, kept_scale, step);
+            if (running && l) backward_norm(adam, norms + l, layers[l].error, records, step);
+        }
     }
 #ifdef __SSE__
     _mm_setcsr(control);

@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 _ROW = 32
 _SOURCE = Path(__file__).with_name("kernel.c")
 _OPTIMISERS, _LOSSES = ("sgd", "adam", "adamw"), ("cross-entropy", "binary", "squared error")
+_OF_A_NORM = ("weight", "bias", "running_mean", "running_var")
 
 
 class _Model(ctypes.Structure):
@@ -34,7 +35,7 @@ class _Model(ctypes.Structure):
 
     _fields_ = (
         *((name, ctypes.c_int64) for name in ("depth", "batch", "optimiser", "loss", "steps")),
-        *((name, ctypes.c_void_p) for name in ("widths", "weights", "momentum", "squares", "scratch")),
+        *((name, ctypes.c_void_p) for name in ("widths", "weights", "momentum", "squares", "scratch", "running")),
         *((name, ctypes.c_void_p) for name in ("features", "values", "class_weights", "labels", "dropout_keys")),
         *((name, ctypes.c_void_p) for name in ("noise", "generator")),
         *((name, ctypes.c_double) for name in ("rate", "beta1", "beta2", "epsilon", "decay", "dropout", "smoothing")),
@@ -105,6 +106,9 @@ class KernelStack:
         self.courses = [course]
         self._kernel, self._recipe, self._records = kernel, recipe, len(labels)
         sizes = [n for inputs, outputs in pairwise(widths) for n in (_padded(inputs) * outputs, _padded(outputs))]
+        normalised = widths[1:-1] if recipe.batch_norm else ()
+        of_norms = [2 * _padded(units) for units in normalised]
+        sizes += of_norms
         weights, momentum = _aligned_zeros(sum(sizes)), _aligned_zeros(sum(sizes))
         # The struct holds only their addresses, so they must be kept alive.
         self._arrays = {
@@ -116,6 +120,8 @@ class KernelStack:
             "class_weights": objective.class_weights,
             "dropout_keys": dropout_keys(course.seed, len(widths) - 2),
         }
+        if normalised:
+            self._arrays["running"] = _aligned_zeros(sum(of_norms))
         if recipe.is_regression:
             self._arrays["values"] = np.ascontiguousarray(labels, np.float32)
         else:
@@ -141,6 +147,12 @@ class KernelStack:
             own_bias[:] = bias
             for panel, at in zip(panels, range(0, weight.shape[1], _ROW), strict=True):
                 panel[:, : weight.shape[1] - at] = weight[:, at : at + _ROW]
+        self._norms: list[dict[str, np.ndarray]] = []
+        for n, units in enumerate(normalised):
+            running = self._arrays["running"][sum(of_norms[:n]) :][: of_norms[n]]
+            rows = np.split(parts[2 * len(self._layers) + n], 2) + np.split(running, 2)
+            self._norms.append(norm := {name: row[:units] for name, row in zip(_OF_A_NORM, rows, strict=True)})
+            norm["weight"][:] = norm["running_var"][:] = 1
 
     def train(self, orders: np.ndarray, rate: float) -> np.ndarray:
         rows, size = orders.shape[1], self._recipe.batch_size
@@ -153,7 +165,7 @@ class KernelStack:
         if order.shape != (ends[-1],) or sizes.min() < 0 or not ((order >= 0) & (order < self._records)).all():
             raise ValueError(f"the rows are not all positions in a pool of {self._records}, in whole batches")
         if (room := _padded(max(int(sizes.max()), 1))) > self._model.batch:
-            self._give("scratch", _aligned_zeros(room * (_ROW + 4 * sum(map(_padded, self._recipe.widths)))))
+            self._give("scratch", _aligned_zeros(room * (_ROW + 6 * sum(map(_padded, self._recipe.widths)))))
             self._model.batch = room
         self._model.rate = rate
         return self._kernel.train_batches(self._model, order.ctypes.data, ends.ctypes.data, len(ends))
@@ -174,7 +186,11 @@ class KernelStack:
             (torch.from_numpy(np.hstack(list(panels)))[:, :inputs].contiguous(), torch.tensor(bias))
             for (panels, bias), inputs in zip(self._layers, self._recipe.widths, strict=False)
         ]
-        return state_dict(layers)
+        state = state_dict(layers)
+        for n, norm in enumerate(self._norms):
+            tensors = norm | {"num_batches_tracked": self._model.steps}
+            state |= {f"{2 * n + 1}.0.{name}": torch.tensor(values) for name, values in tensors.items()}
+        return dict(sorted(state.items(), key=lambda item: int(item[0].partition(".")[0])))
 
     def values(self, state: State, features: np.ndarray) -> np.ndarray:
         return mlp_values(state, features, self._recipe.is_regression)

@@ -90,6 +90,18 @@ def weight_matrices(state: Mapping[str, Tensor]) -> State:
     return {layer: tensor for layer, _, part, tensor in named if part == "weight" and tensor.ndim > 1}
 
 
+def dense_layers(state: Mapping[str, Tensor]) -> list[tuple[Tensor, Tensor]]:
+    """The weight and bias of each layer of one of our MLPs, with any BatchNorm folded into the layer before it."""
+    layers = []
+    for at in sorted(map(int, weight_matrices(state))):
+        weight, bias, norm = state[f"{at}.weight"], state[f"{at}.bias"], f"{at + 1}.0."
+        if norm + "weight" in state:
+            gain = state[norm + "weight"] / (state[norm + "running_var"] + 1e-5).sqrt()
+            weight, bias = weight * gain[:, None], (bias - state[norm + "running_mean"]) * gain + state[norm + "bias"]
+        layers.append((weight, bias))
+    return layers
+
+
 def raw_outputs(module: Callable[[Tensor], Tensor], features: Tensor, shape: tuple[int, ...]) -> Tensor:
     """[records, inputs] -> [records, the module's outputs]."""
     if not isinstance(outputs := module(features.reshape(-1, *shape)), Tensor):
@@ -136,8 +148,8 @@ def module_logits(
 
 @torch.no_grad()
 def mlp_values(state: Mapping[str, Tensor], features: np.ndarray, regression: bool = False) -> np.ndarray:
-    """The same for an MLP with no BatchNorm, straight from its `state_dict`."""
-    *hidden, last = [(state[f"{at}.weight"], state[f"{at}.bias"]) for at in range(0, len(state), 2)]
+    """The same for one of our MLPs, straight from its `state_dict`."""
+    *hidden, last = dense_layers(state)
     blocks = []
     for start in range(0, len(features), _MLP_BLOCK):
         x = torch.tensor(features[start : start + _MLP_BLOCK], dtype=torch.float32, device=last[0].device)

@@ -11,13 +11,14 @@ import torch
 from torch import Tensor, nn
 
 from eigenleak.errors import EigenleakError
+from eigenleak.spectra.invariants import invariant_metrics
 from eigenleak.spectra.metrics import Spectra
 from eigenleak.spectra.norms import weight_metrics
 from eigenleak.training.course import Course
 from eigenleak.training.devices import describe, one_thread
 from eigenleak.training.hardware import Hardware
 from eigenleak.training.learner import Cost, Examples, Member, Outputs, Progress, Trained
-from eigenleak.training.network import State, module_logits, restore, weight_matrices
+from eigenleak.training.network import State, dense_layers, module_logits, restore, weight_matrices
 from eigenleak.training.recipe import Recipe
 from eigenleak.training.setting_rows import logged
 from eigenleak.training.settings import SETTINGS
@@ -120,9 +121,12 @@ class NetworkLearner(ABC):
         """The spectra of a model's layers, and all the metrics that its weights alone give."""
         matrices = weight_matrices(state)
         spectra = Spectra.of(matrices)
-        if self.recipe.network or self.recipe.batch_norm:  # the layers' norms mean nothing there
+        if self.recipe.network:
             return spectra, spectra.summary() | spectra.end_layers()
-        return spectra, weight_metrics(list(matrices.values()), spectra)
+        invariants = invariant_metrics([weight for weight, _ in dense_layers(state)])
+        if self.recipe.batch_norm:  # the layers' norms mean nothing there
+            return spectra, spectra.summary() | spectra.end_layers() | invariants
+        return spectra, weight_metrics(list(matrices.values()), spectra) | invariants
 
     def result(self, course: Course, state: State, values: np.ndarray, device: str) -> Trained:
         """A member whose `course` has ended on `device`, with the weights that it kept and its outputs for the pool."""

@@ -78,6 +78,7 @@ class Recipe(TrainSettings):
             f"`class_weight` has {weights} weights for {self.classes} classes": weights != self.classes,
             "`nesterov` needs `optimizer: sgd` and some `momentum`": self.nesterov
             and (self.optimizer != "sgd" or not self.momentum),
+            "BatchNorm needs a `batch_size` of at least 2": self.batch_norm and self.batch_size == 1,
             "`dp` cannot train BatchNorm, which mixes records; use GroupNorm or LayerNorm": self.dp
             and self.has_batch_norm,
             "`dp` clips each record's gradient, so leave out `gradient_clip`": self.dp and self.gradient_clip,

@@ -16,6 +16,7 @@ from eigenleak.training.hardware import Hardware
 from eigenleak.training.kernel import KernelStack, load_kernel
 from eigenleak.training.learner import Cost, Examples, Member, Progress, Trained
 from eigenleak.training.network_learner import COMMON_SETTINGS, OUT_OF_MEMORY, NetworkLearner
+from eigenleak.training.plain import PlainLearner
 from eigenleak.training.stack import WINDOW, TorchStack
 from eigenleak.training.stacks_module import Slices, Stack, StacksModule
 from eigenleak.training.trainer import fit
@@ -146,18 +147,22 @@ class StackLearner(NetworkLearner):
 
 
 class KernelLearner(StackLearner):
-    """The compiled engine for CPUs. On a worker that has a GPU, or no C compiler, the PyTorch engine stands in."""
+    """The compiled engine for CPUs. On a worker that has a GPU, or no C compiler, a PyTorch engine stands in."""
 
     engine = "kernel"
+    supports = COMMON_SETTINGS | {"batch_norm"}
 
-    def on(self, hardware: Hardware) -> StackLearner:
+    def on(self, hardware: Hardware) -> NetworkLearner:
         """The learner that trains on this machine's `hardware`."""
-        return self if not hardware.gpu and load_kernel(self.recipe.precision) else StackLearner(self.recipe)
+        if not hardware.gpu and load_kernel(self.recipe.precision):
+            return self
+        return PlainLearner(self.recipe) if StackLearner.unsupported(self.recipe) else StackLearner(self.recipe)
 
     def train(
         self, members: Sequence[Member], examples: Examples, hardware: Hardware, progress: Progress
     ) -> Iterator[Trained]:
-        return StackLearner.train(self.on(hardware), members, examples, hardware, progress)
+        learner = self.on(hardware)
+        return (super() if learner is self else learner).train(members, examples, hardware, progress)
 
     def chunking(self, pool: int, members: int, hardware: Hardware) -> Chunking:
         return Chunking(1, super().chunking(pool, members, hardware).chunk)

@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import softmax
 
+from eigenleak.leakage.margins import margin_metrics
 from eigenleak.leakage.signals import Signals, own_metrics
 from eigenleak.leakage.utility import class_scores
 from eigenleak.training.learner import Outputs
@@ -40,7 +41,8 @@ class Classification:
         return Signals.from_logits(outputs.values, labels, rows, people)
 
     def scores(self, signals: Signals) -> dict[str, float]:
-        return own_metrics(signals)
+        assert signals.label is not None
+        return own_metrics(signals) | margin_metrics(signals.margin, signals.member, signals.label)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,22 @@
+# The study's 21 datasets, as `python -m results.prepare_data` writes them. docs/results.md gives their credits.
+- {name: adult, source: table, path: ../../data/study/adult.parquet, label: target, rows: 5000}
+- {name: ann_thyroid, source: table, path: ../../data/study/ann_thyroid.parquet, label: target, rows: 5000}
+- {name: churn, source: table, path: ../../data/study/churn.parquet, label: target, rows: 5000}
+- {name: cifar10-jpeg, source: arrays, path: ../../data/study/cifar10-jpeg.npz, rows: 5000}
+- {name: cmc, source: table, path: ../../data/study/cmc.parquet, label: target, rows: 5000}
+- {name: dna, source: table, path: ../../data/study/dna.parquet, label: target, rows: 5000}
+- {name: fashion-mnist, source: arrays, path: ../../data/study/fashion-mnist.npz, rows: 5000}
+- {name: gesture, source: table, path: ../../data/study/gesture.parquet, label: target, rows: 5000}
+- {name: krkopt, source: table, path: ../../data/study/krkopt.parquet, label: target, rows: 5000}
+- {name: letter, source: table, path: ../../data/study/letter.parquet, label: target, rows: 5000}
+- {name: location, source: table, path: ../../data/study/location.parquet, label: target, rows: 5000}
+- {name: nursery, source: table, path: ../../data/study/nursery.parquet, label: target, rows: 5000}
+- {name: optdigits, source: table, path: ../../data/study/optdigits.parquet, label: target, rows: 5000}
+- {name: page_blocks, source: table, path: ../../data/study/page_blocks.parquet, label: target, rows: 5000}
+- {name: pendigits, source: table, path: ../../data/study/pendigits.parquet, label: target, rows: 5000}
+- {name: phoneme, source: table, path: ../../data/study/phoneme.parquet, label: target, rows: 5000}
+- {name: satimage, source: table, path: ../../data/study/satimage.parquet, label: target, rows: 5000}
+- {name: segmentation, source: table, path: ../../data/study/segmentation.parquet, label: target, rows: 5000}
+- {name: spambase, source: table, path: ../../data/study/spambase.parquet, label: target, rows: 5000}
+- {name: student, source: table, path: ../../data/study/student.parquet, label: target, rows: 5000}
+- {name: yeast, source: table, path: ../../data/study/yeast.parquet, label: target, rows: 5000}

@@ -1,0 +1,1 @@
+"""What holds from one dataset to the next."""
