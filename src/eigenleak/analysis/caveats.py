@@ -6,7 +6,7 @@ import pandas as pd
 
 from eigenleak.analysis.groups import Group
 from eigenleak.analysis.metrics import FIGURES, FPR, SPECTRAL, column, label, unresolved
-from eigenleak.reports.formats import whole
+from eigenleak.reports.formats import counted, whole
 
 _CROSSCHECKS = {"agrees": "agree", "disagrees": "disagree", "failed": "failed to run", "off": "not checked"}
 
@@ -47,7 +47,7 @@ def caveats(group: Group, scorings: list[str]) -> list[Caveat]:
     if (short := targets["shadows_used"] < targets["shadows"]).any():
         found.append(
             Caveat(
-                f"Shadows diverged in {short.sum()} of {len(targets)} cohorts, which were attacked with "
+                f"Shadows diverged in {short.sum()} of {counted(len(targets), 'cohort')}, attacked with "
                 f"{span(targets['shadows_used'][short])} shadows. Fewer shadows read lower."
             )
         )
@@ -78,7 +78,7 @@ def crosscheck_summary(targets: pd.DataFrame) -> str:
     if set(states.index) <= {"off"}:
         return "The targets were not cross-checked with WeightWatcher and SACRO-ML."
     counts = ", ".join(f"{count} {_CROSSCHECKS.get(state, state)}" for state, count in states.items())
-    return f"Cross-checks of the {len(targets)} targets with WeightWatcher and SACRO-ML: {counts}."
+    return f"Cross-checks of the {counted(len(targets), 'target')} with WeightWatcher and SACRO-ML: {counts}."
 
 
 def span(counts: pd.Series) -> str:

@@ -18,7 +18,7 @@ from eigenleak.analysis.metrics import (
 )
 from eigenleak.analysis.paper.classifiers import MAIN_THRESHOLD
 from eigenleak.analysis.prediction.predictors import ALL_SPECTRAL, BASELINES, FROM_SPECTRA
-from eigenleak.reports.formats import known, number, p_value, percent, rate
+from eigenleak.reports.formats import counted, known, number, p_value, percent, rate
 
 Tables = Mapping[str, pd.DataFrame]
 _MANY_ARCHITECTURES = 8
@@ -104,7 +104,7 @@ def _range(table: pd.DataFrame, attack: str, figure: str) -> str:
         return sentence
     above = (bounded["mean_low"] > bounded["chance"]).sum()
     chance = show(rows["chance"].mean())
-    return f"{sentence} Chance is {chance}, and {above} of {len(bounded)} cohorts are clearly above it."
+    return f"{sentence} Chance is {chance}, and is clearly beaten in {above} of {counted(len(bounded), 'cohort')}."
 
 
 def _attacks(table: pd.DataFrame, attack: str, tpr: str) -> list[str]:

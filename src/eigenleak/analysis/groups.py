@@ -8,6 +8,8 @@ import pandas as pd
 
 from eigenleak.analysis import metrics
 from eigenleak.errors import InputError
+from eigenleak.leakage.margins import MARGINS
+from eigenleak.spectra.invariants import INVARIANTS
 from eigenleak.training import settings
 
 _REQUIRED = ("experiment", "cohort", "role")
@@ -90,7 +92,7 @@ def tidy(runs: pd.DataFrame) -> pd.DataFrame:
         raise InputError(f"The runs table has no column {', '.join(missing)}. Write one with `eigenleak runs`.")
     runs = runs.reset_index(drop=True)
     known = (*_COUNTS, *SETTINGS, *metrics.ACCURACIES, *metrics.SPECTRAL, *metrics.PER_LAYER, *metrics.LOSS_SIGNALS)
-    known += metrics.REGRESSION_SCORES
+    known += (*metrics.REGRESSION_SCORES, *INVARIANTS, *MARGINS, "depth", "width")
     as_text = [*_TEXT, *other_settings(runs)]
     scores = [
         name

@@ -8,15 +8,22 @@ from pathlib import Path
 import pandas as pd
 
 from eigenleak.analysis import findings
+from eigenleak.analysis.across.pooling import MIN_DATASETS
+from eigenleak.analysis.across.summary import across_datasets
 from eigenleak.analysis.answer import Answer, answer
 from eigenleak.analysis.caveats import Caveat, caveats, crosscheck_summary, span
+from eigenleak.analysis.figures.forest import across_plots
 from eigenleak.analysis.groups import Group, left_out, split_groups, tidy
 from eigenleak.analysis.metrics import attacks_in, default_attack, label
+from eigenleak.analysis.resampling import MIN_COHORTS
 from eigenleak.analysis.study import Tables, compared_scorings, group_plots, study_tables
 from eigenleak.errors import InputError
 from eigenleak.reports import png_bytes, render, replacing_folder, write_csv
+from eigenleak.reports.formats import counted
 
 logger = logging.getLogger(__name__)
+
+_MANY_GROUPS = 12
 
 
 @dataclass(frozen=True)
@@ -35,11 +42,14 @@ class Section:
     paper_findings: list[str]
 
 
-def write_report(runs: pd.DataFrame, out: Path, *, attack: str | None = None, pool: bool = False) -> list[Path]:
+def write_report(
+    runs: pd.DataFrame, out: Path, *, attack: str | None = None, pool: bool = False, across_only: bool = False
+) -> list[Path]:
     """Analyse a runs table, one row a model, and replace any earlier report in `out`.
 
     The paper's tables always use its own scoring, ``lira``. Everything else uses `attack`. Runs that differ in data,
-    recipe, shadow count or method are analysed apart unless `pool` is set. Returns the files, ``report.html`` first.
+    recipe, shadow count or method are analysed apart unless `pool` is set, and `across_only` leaves those analyses
+    out. Returns the files, ``report.html`` first.
     """
     table = tidy(runs)
     groups = split_groups(table, pool=pool)
@@ -48,18 +58,30 @@ def write_report(runs: pd.DataFrame, out: Path, *, attack: str | None = None, po
         raise InputError(f"These runs have no attack named {attack!r}. They have: {', '.join(attacks) or 'none'}.")
     excluded = left_out(table)
     for row in excluded.itertuples():
-        logger.warning(
-            "%s: left out %d targets and %d shadows (%s)", row.experiment, row.targets, row.shadows, row.reason
+        counts = counted(row.targets, "target"), counted(row.shadows, "shadow")
+        logger.warning("%s: left out %s and %s (%s)", row.experiment, *counts, row.reason)
+
+    scorings = compared_scorings(attack, attacks)
+    across = across_datasets(table, attack, scorings)
+    if across_only and not across:
+        raise InputError(
+            f"An analysis across datasets needs {MIN_DATASETS} of them, each with {MIN_COHORTS} cohorts of networks. "
+            "Leave out --across-only, or sweep more."
         )
+    if across and not across_only and len(groups) > _MANY_GROUPS:
+        logger.info("Analysing %d groups one by one. --across-only would leave that out.", len(groups))
 
     out = Path(out)
     with replacing_folder(out) as folder:
-        scorings = compared_scorings(attack, attacks)
-        studied = zip(groups, study_tables(groups, attack, attacks), strict=True)
+        studied = () if across_only else zip(groups, study_tables(groups, attack, attacks), strict=True)
+        images = {name: png_bytes(plot) for name, plot in across_plots(across)} if across else {}
         sections = [_section(*pair, number, attack, scorings) for number, pair in enumerate(studied, start=1)]
         page = render(
             "analysis/report.html",
             sections=sections,
+            across=across,
+            across_images=images,
+            experiments=list(table["experiment"].unique()),
             attack=attack,
             scorings=scorings,
             left_out=_records(excluded),
@@ -69,7 +91,14 @@ def write_report(runs: pd.DataFrame, out: Path, *, attack: str | None = None, po
             span=span,
         )
         (folder / "report.html").write_text(page, encoding="utf-8")
-        files = [Path("report.html"), *_write_tables(sections, excluded, folder), *_write_images(sections, folder)]
+        tables = {"left_out": excluded}
+        if across:
+            tables |= {"across_datasets": across.overall, "by_dataset": across.by_dataset}
+        files = [
+            Path("report.html"),
+            *_write_tables(sections, tables, folder),
+            *_write_images(sections, images, folder),
+        ]
     return [out / file for file in files]
 
 
@@ -92,9 +121,10 @@ def _section(group: Group, tables: Tables, number: int, attack: str, scorings: l
     )
 
 
-def _write_tables(sections: list[Section], excluded: pd.DataFrame, folder: Path) -> list[Path]:
-    tables = {name: _stacked([section.tables[name] for section in sections]) for name in sections[0].tables}
-    files = {Path(f"{name}.csv"): table for name, table in {**tables, "left_out": excluded}.items()}
+def _write_tables(sections: list[Section], others: Tables, folder: Path) -> list[Path]:
+    names = sections[0].tables if sections else ()
+    tables = {name: _stacked([section.tables[name] for section in sections]) for name in names}
+    files = {Path(f"{name}.csv"): table for name, table in (tables | others).items()}
     for file, table in files.items():
         write_csv(table, folder / file)
     return list(files)
@@ -104,8 +134,9 @@ def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
 
 
-def _write_images(sections: list[Section], folder: Path) -> list[Path]:
+def _write_images(sections: list[Section], across: dict[str, bytes], folder: Path) -> list[Path]:
     files = {Path("figures", f"{each.slug}_{name}.png"): png for each in sections for name, png in each.images.items()}
+    files |= {Path("figures", f"across_{name}.png"): png for name, png in across.items()}
     (folder / "figures").mkdir()
     for file, png in files.items():
         (folder / file).write_bytes(png)

@@ -17,6 +17,7 @@ def analyze_experiments(
     *,
     attack: str | None = None,
     pool: bool = False,
+    across_only: bool = False,
     tracking_uri: str | None = None,
 ) -> Path:
     """Report how much each configuration leaks for its accuracy, and whether the weights' spectra predict that.
@@ -28,6 +29,7 @@ def analyze_experiments(
             By default `combined`, or `robust` where some runs were scored without that.
         pool: Whether to analyse all runs together. Otherwise those that differ in data, fixed settings or number of
             shadows are kept apart.
+        across_only: Whether to give only the analysis across datasets, with which a report on four or more opens.
         tracking_uri: The MLflow store. By default `MLFLOW_TRACKING_URI`, or else `mlflow.db` in the working directory.
 
     Returns:
@@ -45,7 +47,7 @@ def analyze_experiments(
     names = [experiments] if isinstance(experiments, str) else list(dict.fromkeys(experiments))
     runs = load_sources(names, tracking_uri)
     attack = attack or default_attack(runs)
-    files = write_report(runs, Path(out), attack=attack, pool=pool)
+    files = write_report(runs, Path(out), attack=attack, pool=pool, across_only=across_only)
     if stored := [name for name in names if not is_table_file(name)]:
         with open_store(tracking_uri) as store:
             store.follow_move()

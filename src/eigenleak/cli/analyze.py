@@ -14,7 +14,14 @@ def analyze(
         str | None, typer.Option(metavar="NAME", help="The attack analysed beside the paper's. [default: combined]")
     ] = None,
     pool: Annotated[bool, typer.Option("--pool", help="Analyse all runs together, whatever their data.")] = False,
+    across_only: Annotated[
+        bool, typer.Option("--across-only", help="Only the analysis across datasets, for four or more.")
+    ] = False,
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Write the paper's tables and figures, and the tests beyond it."""
-    print(eigenleak.analyze_experiments(experiments, out, attack=attack, pool=pool, tracking_uri=tracking_uri))
+    print(
+        eigenleak.analyze_experiments(
+            experiments, out, attack=attack, pool=pool, across_only=across_only, tracking_uri=tracking_uri
+        )
+    )

@@ -1,26 +1,34 @@
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import eigenleak
 from eigenleak.cli.terminal import TrackingUri, print_json, print_table
 
-_SHOWN = (
-    "test_accuracy",
-    "generalisation_gap",
-    "ww_stable_rank",
-    "lira_auc",
-    "robust_auc",
-    "robust_tpr_at_fpr_0.01",
-    "combined_tpr_at_fpr_0.01",
-)
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ALSO_SHOWN = ("ww_stable_rank", "lira_auc", "robust_auc", "robust_tpr_at_fpr_0.01")
 
 
 class Format(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
+
+
+def _print(table: "pd.DataFrame") -> None:
+    """With a column for every setting in which the models differ, also between two sweeps."""
+    from eigenleak.tracking.table import ESTIMATOR_PARAMS, SHOWN_METRICS, SHOWN_SETTINGS
+
+    settings = ["dataset", *SHOWN_SETTINGS, *(name for name in table if name.startswith(ESTIMATOR_PARAMS)), "shadows"]
+    varied = [name for name in settings if table[name].nunique(dropna=False) > 1]
+    if table.groupby(list({"model", *varied}), dropna=False).ngroups < table["cohort"].nunique():
+        varied += ["members", "cohort"]
+    figures = [name for name in (*SHOWN_METRICS, *_ALSO_SHOWN) if name in table]
+    columns = list(dict.fromkeys(["model", *varied, "role", "member", *figures, "excluded"]))
+    print_table(columns, table[columns].itertuples(index=False))
 
 
 def runs(
@@ -39,6 +47,4 @@ def runs(
     elif form is Format.json:
         print_json(table.astype(object).where(table.notna(), None).to_dict("records"))
     else:
-        axes = [axis for axes in table["grid_axes"].unique() for axis in axes.split(",") if axis]
-        columns = list(dict.fromkeys(["model", *axes, "role", "member", *_SHOWN, "excluded"]))
-        print_table(columns, table.reindex(columns=columns).itertuples(index=False))
+        _print(table)

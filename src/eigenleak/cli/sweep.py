@@ -8,6 +8,7 @@ from eigenleak.cli.terminal import Scheduler, TrackingUri, Workers, print_table,
 
 
 def _preview(file: Path, tracking_uri: str | None) -> None:
+    from eigenleak.reports.formats import counted
     from eigenleak.reports.progress import duration
 
     plan = eigenleak.preview_sweep(file, tracking_uri=tracking_uri)
@@ -17,9 +18,8 @@ def _preview(file: Path, tracking_uri: str | None) -> None:
         ["cohort", "models", "to train", "time"],
         zip(plan["cohort"], plan["models"], plan["to_train"], times, strict=True),
     )
-    print(
-        f"{len(plan):,} cohorts and {plan['models'].sum():,} models, of which {plan['to_train'].sum():,} are to train."
-    )
+    counts = f"{counted(len(plan), 'cohort')} and {plan['models'].sum():,} models"
+    print(f"{counts}, of which {plan['to_train'].sum():,} are to train.")
     if estimated:
         print(
             f"Estimate on this machine: {duration(plan['seconds'].sum())}, {plan['memory_bytes'].max() / 1e9:.1f} GB "
@@ -35,12 +35,14 @@ def sweep(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Train, attack and log a grid of models and their shadows."""
+    from eigenleak.reports.formats import counted
+
     if dry_run:
         _preview(file, tracking_uri)
         return
     result = eigenleak.run_sweep(file, workers=workers, scheduler=scheduler, tracking_uri=tracking_uri)
     print(
-        f"{printable(result.experiment)}: {result.cohorts:,} cohorts and {result.models:,} models; "
+        f"{printable(result.experiment)}: {counted(result.cohorts, 'cohort')} and {result.models:,} models; "
         f"{result.trained:,} trained now, {result.diverged:,} diverged."
     )
     if result.failed_cohorts:

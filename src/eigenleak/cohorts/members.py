@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from eigenleak.cohorts.chunks import Finished, Measured, Order, train_chunk
+from eigenleak.cohorts.naming import run_name
 from eigenleak.cohorts.plan import Cohort
 from eigenleak.execution import Executor
 from eigenleak.execution.jobs import Job
@@ -16,7 +17,7 @@ from eigenleak.training.learner import Progress, Restorable
 
 def open_target(held: HeldCohort, cohort: Cohort) -> None:
     """Give the target its run, with the cohort's settings and the data's lineage."""
-    target = held.run_of(0, cohort.label)
+    target = held.run_of(0, run_name(cohort))
     shape = {"rows": cohort.design.pool, "features": cohort.params["features"], "classes": cohort.params["classes"]}
     target.log_dataset(cohort.lineage["dataset"], cohort.fingerprint, cohort.lineage["data_origin"], shape)
     target.log(params=cohort.params, tags=cohort.tags)

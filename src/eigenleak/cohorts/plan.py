@@ -35,7 +35,7 @@ class Cohort:
     identity: str
     """Equal for two cohorts exactly when their members would be."""
     label: str
-    """The name of its target's run."""
+    """Its model, and whatever else tells it from the others of its experiment."""
     learner: Learner
     task: Task
     design: Design

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eigenleak.cohorts.naming import description, is_ours
 from eigenleak.execution import Executor
 from eigenleak.execution.jobs import Job, call
 from eigenleak.leakage.attacks import all_attacks
@@ -13,7 +14,7 @@ from eigenleak.leakage.signals import Signals
 from eigenleak.reports.roc_plot import roc_plot
 from eigenleak.tracking import artefacts
 from eigenleak.tracking.cohort import Entry, HeldCohort, StoredCohort
-from eigenleak.tracking.run import StoredRun
+from eigenleak.tracking.run import DESCRIPTION, StoredRun
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ def score_runs(held: HeldCohort, found: CohortSignals | None, executor: Executor
     for index in sorted(held.runs, reverse=True):
         if leakage := leakages.get(index):
             tags = _store_leakage(held.runs[index], leakage, plot=index == 0)
+            if index == 0 and is_ours(held.target.tags.get(DESCRIPTION)):
+                tags[DESCRIPTION] = description(held.target.metrics | means, len(leakages) - 1)
             entry = Entry(metrics=leakage.metrics | (means if index == 0 else {}), tags=tags)
             held.mark_scored(index, METHOD_VERSION, len(leakages) - 1, entry)
         else:

@@ -1,6 +1,5 @@
 """Read a YAML file into a model, and report all of its problems at once."""
 
-import difflib
 import itertools
 import re
 import reprlib
@@ -24,6 +23,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
+from eigenleak.config.hints import hint
 from eigenleak.config.kinds import kind_of, not_settings, wrong_settings
 from eigenleak.errors import InputError
 
@@ -188,11 +188,7 @@ def _problem(model: type[BaseModel], error: ErrorDetails) -> str:
     path = _key_path(error)
     where, message = ".".join(path) or "the file", error["msg"].removeprefix("Value error, ")
     if error["type"] == "extra_forbidden":
-        sections = _sections(model)
-        if homes := [".".join(home) or "the top level" for home, keys in sections.items() if path[-1] in keys]:
-            return f"{where}: this key belongs under {' or '.join(homes)}"
-        nearest = difflib.get_close_matches(path[-1][:_LONGEST_LINE], sections.get(path[:-1], []), 1, 0)
-        return f"{where}: unknown key" + (f". The nearest is `{nearest[0]}`" if nearest else "")
+        return f"{where}: {hint(path[-1], path[:-1], _sections(model))}"
     if error["type"] == "missing":
         return f"{where}: this key is required"
     if error["type"] == "too_short":

@@ -50,5 +50,6 @@ def summarise(records: Records) -> list[str]:
         sizes = np.bincount(records.people)
         lines.append(f"Membership is by person: {len(sizes):,} people with {sizes.min()} to {sizes.max():,} rows each.")
     if records.duplicates:
-        lines.append(f"{records.duplicates:,} rows repeat an earlier one, which blurs who is a member.")
+        repeat = "row repeats" if records.duplicates == 1 else "rows repeat"
+        lines.append(f"{records.duplicates:,} {repeat} an earlier one, which blurs who is a member.")
     return lines

@@ -1,6 +1,8 @@
 """Render the HTML templates."""
 
+import math
 import re
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
@@ -15,8 +17,8 @@ def render(template: str, /, **context: Any) -> str:
     """Fill a template from ``reports/templates``. Every value is escaped, and an undefined name is an error.
 
     A page extends ``base.html`` and fills the blocks ``title`` and ``content``. It has the filters ``number``,
-    ``rate``, ``percent``, ``whole``, ``counted``, ``p_value``, ``with_code`` and ``data_uri``, and the
-    test ``known``.
+    ``rate``, ``percent``, ``whole``, ``counted``, ``p_value``, ``with_code``, ``in_order`` and ``data_uri``,
+    and the test ``known``.
     """
     return _environment().get_template(template).render(context)
 
@@ -24,6 +26,19 @@ def render(template: str, /, **context: Any) -> str:
 def _with_code(message: str) -> Markup:
     """A message as HTML, with what stands between backticks set as code."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
+
+
+def _in_order(rows: Iterable[Mapping[str, Any]], key: str, descending: bool) -> list[Mapping[str, Any]]:
+    """A missing number comes first, since it is never known to be low."""
+
+    def place(row: Mapping[str, Any]) -> Any:
+        return (
+            row[key]
+            if isinstance(row[key], str) or formats.known(row[key])
+            else (math.inf if descending else -math.inf)
+        )
+
+    return sorted(rows, key=place, reverse=descending)
 
 
 @cache
@@ -38,6 +53,8 @@ def _environment() -> Environment:
     environment.filters.update(
         number=formats.number, rate=formats.rate, whole=formats.whole, p_value=formats.p_value, data_uri=data_uri
     )
-    environment.filters.update(percent=formats.percent, counted=formats.counted, with_code=_with_code)
+    environment.filters.update(
+        percent=formats.percent, counted=formats.counted, with_code=_with_code, in_order=_in_order
+    )
     environment.tests["known"] = formats.known
     return environment

@@ -10,7 +10,8 @@ from eigenleak.reports.axes import log_axes
 
 def roc_plot(curves: Mapping[str, Mapping[str, Sequence[float]]], non_members: int) -> Figure:
     plot = Figure(figsize=(6.4, 4.4))
-    plot.subplots_adjust(left=0.13, right=0.77, bottom=0.12, top=0.96)
+    plot.subplots_adjust(left=0.13, right=0.77, bottom=0.12, top=0.91)
+    plot.text(0.13, 0.95, "Training records picked out by each attack (higher is leakier)", fontsize=10)
     axes, floor = plot.subplots(), 10.0 ** -math.ceil(math.log10(non_members))
     for name, curve in curves.items():
         axes.plot(curve["fpr"][1:], curve["tpr"][1:], label=name, linewidth=2.2 if name == "combined" else 1.1)

@@ -13,7 +13,8 @@ _LEGEND = 20
 def spectrum_plot(layers: list[Layer]) -> Figure:
     """The share of each layer's eigenvalues at or above x. A power law is a straight line."""
     plot = Figure(figsize=(8.4, 4.4))
-    plot.subplots_adjust(left=0.1, right=0.62, bottom=0.12, top=0.96)
+    plot.subplots_adjust(left=0.1, right=0.62, bottom=0.12, top=0.91)
+    plot.text(0.1, 0.95, "The spectrum of each layer's weights", fontsize=10)
     axes = plot.subplots()
     for layer in layers:
         if fit := layer.fit:

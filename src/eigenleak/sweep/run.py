@@ -17,6 +17,7 @@ from eigenleak.config.loading import Source, load
 from eigenleak.config.sweep import SweepConfig, SweepFile
 from eigenleak.execution import Executor
 from eigenleak.execution.jobs import Job, run_jobs
+from eigenleak.reports.formats import counted
 from eigenleak.reports.progress import Tracker
 from eigenleak.sweep.estimate import Work, rough_seconds
 from eigenleak.tracking.cohort import HeldCohort, StoredCohort, by_cohort
@@ -137,7 +138,7 @@ def run_sweep(
             finished += _sweep_dataset(sweep, wanted, experiment, workers, scheduler)
     cohorts = [cohort for cohort, _ in finished]
     if larger := sum(len(cohort.runs) > wanted.shadows + 1 for cohort in cohorts):
-        logger.warning("%d cohorts already had more than %d shadows, and keep them all.", larger, wanted.shadows)
+        logger.warning("Shadows past the %d asked for are kept in %s.", wanted.shadows, counted(larger, "cohort"))
     return SweepResult(
         experiment=config.name,
         cohorts=len(cohorts),

@@ -19,6 +19,8 @@ from eigenleak.tracking.server import retried
 from eigenleak.tracking.writers import ClientWriter, now
 
 LOSS_CURVE = "epoch_loss"
+DESCRIPTION = "mlflow.note.content"
+"""The tag that the UI shows, as Markdown, on a run or an experiment."""
 MISSING = "missing."
 """Prefixes the tag that says why a metric was left out."""
 _MAX_TAG = 5000

@@ -21,13 +21,18 @@ from sqlalchemy.exc import SQLAlchemyError
 from eigenleak.errors import EigenleakError, InputError
 from eigenleak.interruption import uninterrupted
 from eigenleak.tracking import FORMAT_VERSION, database
-from eigenleak.tracking.run import StoredRun
+from eigenleak.tracking.run import DESCRIPTION, StoredRun
 from eigenleak.tracking.server import impatient, retried, with_driver
 from eigenleak.tracking.writers import ClientWriter, SqliteWriter
 
 DEFAULT_URI = "sqlite:///mlflow.db"
 _STORE_ERRORS = (MlflowException, SQLAlchemyError, sqlite3.Error, OSError)
 _PAGE = 1000
+_ABOUT_AN_EXPERIMENT = (
+    "eigenleak: each top-level run is one configuration, with the shadow models that attack it nested below. "
+    "Compare `test_accuracy` with `combined_tpr_at_fpr_0.01`, the share of training records that an attacker picks out "
+    "while wrongly picking 1% of others. Search for `tags.role = 'target'` to leave the shadows out."
+)
 
 
 class NoStoreError(InputError):
@@ -98,6 +103,12 @@ class Store:
         raise InputError(f"{self.shown} has no experiment {name!r}. It has: {nearest}.")
 
     @uninterrupted()
+    def latest_experiment(self) -> str | None:
+        """The one of ours that was made last."""
+        found = retried(self._client.search_experiments)(order_by=["creation_time DESC"])
+        return next((str(each.experiment_id) for each in found if "format_version" in each.tags), None)
+
+    @uninterrupted()
     def ensure_experiment(self, name: str) -> str:
         with self.lock("store"):
             found = self.find_experiment(name)
@@ -109,12 +120,17 @@ class Store:
                 and self._file.parent / database.ARTEFACTS / f"{database.FOLDER_PREFIX}{uuid.uuid4().hex[:12]}"
             )
             tags = {"format_version": str(FORMAT_VERSION), "mlflow.experimentKind": "custom_model_development"}
+            tags[DESCRIPTION] = _ABOUT_AN_EXPERIMENT
             try:
                 return self._client.create_experiment(name, folder.as_uri() if folder else None, tags)
             except MlflowException:
                 if found := self.find_experiment(name):  # another machine was first, or the reply was cut
                     return found
                 raise
+
+    @uninterrupted()
+    def tag_experiment(self, experiment: str, key: str, value: str) -> None:
+        retried(self._client.set_experiment_tag)(experiment, key, value)
 
     def runs(self, experiment: str, **tags: str) -> Iterator[StoredRun]:
         """Every run that is not deleted. `tags` go into a filter, so they must be our own words, never a user's."""

@@ -23,6 +23,10 @@ _SIZE_PARAMS = ("depth", "width", "parameters", "members", "member_units", "non_
 _NUMBER_PARAMS = (*_REAL_PARAMS, *_WHOLE_PARAMS, "seed", *_SIZE_PARAMS)
 _IDENTITY = ("experiment", "run_id", "cohort", "role", "status", "excluded")
 
+SHOWN_SETTINGS = ("model", *SETTINGS, "seed", "train_fraction", "label_noise", "design")
+"""A listing of runs shows those of these that vary."""
+SHOWN_METRICS = ("test_accuracy", "test_r2", "combined_tpr_at_fpr_0.01", "combined_auc", "generalisation_gap")
+"""The few that a newcomer needs."""
 FORMAT_1_PARAMS = {"design": "independent", "task": "classification"}
 """What a run had that was stored before these params existed."""
 ESTIMATOR_PARAMS = "params."

@@ -1,20 +1,24 @@
 """MLflow's web UI on a store."""
 
+import json
 import logging
 import os
 import socket
 import subprocess
 import sys
+import time
+import webbrowser
 from contextlib import suppress
 
 import psutil
 
 from eigenleak.errors import EigenleakError, InputError
-from eigenleak.tracking.store import open_store
+from eigenleak.tracking.store import Store, open_store
+from eigenleak.tracking.table import SHOWN_METRICS, SHOWN_SETTINGS
 
 logger = logging.getLogger(__name__)
 
-_HOST = "127.0.0.1"
+_HOST, _VIEW = "127.0.0.1", "targets"
 
 
 def _stop_tree(pid: int) -> None:
@@ -26,11 +30,36 @@ def _stop_tree(pid: int) -> None:
                 process.terminate()
 
 
-def serve_ui(*, port: int = 5000, tracking_uri: str | None = None) -> None:
+def _targets_page(store: Store, name: str | None) -> str:
+    """Save a view of an experiment's targets, with the few columns that matter, and give its part of the address."""
+    if (experiment := store.experiment(name) if name else store.latest_experiment()) is None:
+        return ""
+    targets = list(store.runs(experiment, role="target"))
+    varied = [key for key in SHOWN_SETTINGS if len({run.params.get(key) for run in targets}) > 1]
+    metrics = [key for key in SHOWN_METRICS if any(key in run.metrics for run in targets)]
+    columns = [*(f"metrics.`{key}`" for key in metrics), *(f"params.`{key}`" for key in varied)]
+    view = {"searchFilter": "tags.role = 'target'", "selectedColumns": columns}
+    store.tag_experiment(experiment, f"mlflow.sharedViewState.{_VIEW}", json.dumps(view))
+    return f"/#/experiments/{experiment}/runs?viewStateShareKey={_VIEW}&workflowType=machine_learning"
+
+
+def _open_when_ready(server: subprocess.Popen[bytes], port: int, address: str) -> None:
+    while server.poll() is None:
+        with suppress(OSError), socket.create_connection((_HOST, port)):
+            webbrowser.open(address)
+            return
+        time.sleep(0.3)
+
+
+def serve_ui(
+    *, experiment: str | None = None, port: int = 5000, browser: bool = False, tracking_uri: str | None = None
+) -> None:
     """Serve MLflow's web UI on a store, to this machine only, until interrupted.
 
     Args:
+        experiment: The experiment whose targets the address that is logged opens on. By default the newest.
         port: The port on 127.0.0.1.
+        browser: Whether to open that address in a web browser.
         tracking_uri: The MLflow store. By default `MLFLOW_TRACKING_URI`, or else `mlflow.db` in the working directory.
 
     Returns:
@@ -44,19 +73,23 @@ def serve_ui(*, port: int = 5000, tracking_uri: str | None = None) -> None:
         ...     eigenleak.serve_ui(port=5077)
     """
     with open_store(tracking_uri) as store:
+        page = _targets_page(store, experiment)
         if store.is_server:
-            logger.info("This store is a server with its own UI. Open %s", store.shown)
+            logger.info("This store is a server with its own UI. Open %s%s", store.shown.rstrip("/"), page)
             return
         try:
             socket.create_server((_HOST, port)).close()
         except (OSError, OverflowError) as error:
             raise InputError(f"Cannot listen on port {port} ({error}). Choose another with --port.") from error
         store.follow_move()
-    logger.info("The UI will answer at http://%s:%d within half a minute. Ctrl-C stops it.", _HOST, port)
+    address = f"http://{_HOST}:{port}{page}"
+    logger.info("The UI will answer within half a minute, and Ctrl-C stops it. Open %s", address)
     command = [sys.executable, "-m", "mlflow", "ui", "--host", _HOST, "--port", str(port), "--workers", "1"]
     settings = {"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     with subprocess.Popen(command, env=os.environ | settings, stdout=2, start_new_session=True) as server:
         try:
+            if browser:
+                _open_when_ready(server, port, address)
             if server.wait():
                 raise EigenleakError(f"MLflow's UI stopped with status {server.returncode}.")
         finally:

@@ -24,11 +24,11 @@ class Comparison:
     """Fills a row's ``difference`` from the cohort means and the name of the attack's score."""
 
 
-def claim_table(group: Group, scorings: list[str]) -> pd.DataFrame:
+def claim_table(group: Group, scorings: list[str], primary_only: bool = False) -> pd.DataFrame:
     """One row a claim, comparison and scoring. A claim's first comparison is ``primary`` and decides it."""
     rows: list[Row] = []
     for claim, comparisons in CLAIMS.items():
-        for position, comparison in enumerate(comparisons):
+        for position, comparison in enumerate(comparisons[:1] if primary_only else comparisons):
             for scoring in scorings:
                 names = {"claim": claim, "comparison": comparison.wording, "primary": position == 0, "scoring": scoring}
                 with new_row(rows, **names, verdict=NOT_ESTIMABLE, **blank("difference"), n=0) as row:

@@ -141,7 +141,9 @@ def _require_variation(group: Group, outcome: Outcome, results: pd.DataFrame) ->
     if outcome.binary:
         for side, on_that_side in (("above", results["truth"]), ("at or below", ~results["truth"])):
             if (count := results["unit"][on_that_side].nunique()) < MIN_CLASS_COHORTS:
-                raise NotEstimableError(f"{count} cohorts have a model {side} the threshold, needs {MIN_CLASS_COHORTS}")
+                raise NotEstimableError(
+                    f"needs {MIN_CLASS_COHORTS} cohorts with a model {side} the threshold, has {count}"
+                )
 
 
 def _ranking(results: pd.DataFrame, predictor: str, binary: bool) -> float:

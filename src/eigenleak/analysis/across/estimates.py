@@ -1,0 +1,83 @@
+"""One estimate a dataset for each question, with its interval from resampling that dataset's cohorts."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import ExtraTreesRegressor
+
+from eigenleak.analysis.across.comparisons import COMPARISONS, INPUTS
+from eigenleak.analysis.estimable import NotEstimableError, Row, estimable, new_row
+from eigenleak.analysis.groups import Group
+from eigenleak.analysis.metrics import AUC, GAP, LOG_ALPHA_NORM, STABLE_RANK, STRICT_TPR, column, label
+from eigenleak.analysis.paper.claims import claim_table
+from eigenleak.analysis.resampling import MIN_COHORTS, blank, estimate, spearman
+
+CLAIM, CORRELATION, RANKING, COMPARISON = "claim", "correlation", "ranking", "comparison"
+"""The kinds of question."""
+_CORRELATED = [(metric, AUC) for metric in (STABLE_RANK, GAP)]
+_CORRELATED += [(metric, STRICT_TPR) for metric in (LOG_ALPHA_NORM, STABLE_RANK, GAP)]
+
+
+def _row(rows: list[Row], kind: str, question: str, scoring: str, group: Group) -> AbstractContextManager[Row]:
+    names = {"kind": kind, "question": question, "scoring": scoring, "dataset": group.label}
+    return new_row(rows, **names, **blank("estimate"), cohorts=len(group.means))
+
+
+def claims(groups: list[Group], scorings: list[str]) -> list[Row]:
+    """The difference that decides each of the paper's claims."""
+    rows: list[Row] = []
+    for group in groups:
+        for found in claim_table(group, scorings, primary_only=True).to_dict("records"):
+            with _row(rows, CLAIM, found["claim"], found["scoring"], group) as row:
+                row |= {f"estimate{end}": found[f"difference{end}"] for end in ("", "_low", "_high")}
+                row["note"] = found["note"]
+    return rows
+
+
+def correlations(groups: list[Group], attack: str) -> list[Row]:
+    rows: list[Row] = []
+    for metric, figure in _CORRELATED:
+        for group in groups:
+            with _row(rows, CORRELATION, f"{label(figure)} with {label(metric)}", attack, group) as row:
+                data = estimable(group.means, [metric, f"{attack}_{figure}"], MIN_COHORTS)
+                estimate(row, "estimate", spearman, *(data[name] for name in data))
+    return rows
+
+
+def _held_out(cohorts: pd.DataFrame, outcome: pd.Series) -> Iterator[tuple[str, pd.Series]]:
+    """For each set of inputs that the runs have, every cohort's prediction by trees that never saw its dataset."""
+    seen = []
+    for name, wanted in INPUTS.items():
+        inputs = cohorts.reindex(columns=wanted).dropna(axis=1, how="all")
+        if inputs.columns.empty or list(inputs) in seen:
+            continue
+        seen.append(list(inputs))
+        predicted = pd.Series(np.nan, cohorts.index)
+        for held in cohorts.groupby("dataset").groups.values():
+            trees = ExtraTreesRegressor(60, min_samples_leaf=2, max_features=0.5, random_state=0)
+            predicted[held] = trees.fit(inputs.drop(held), outcome.drop(held)).predict(inputs.loc[held])
+        yield name, predicted
+
+
+def _gain(first: np.ndarray, second: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    return spearman(first, truth) - spearman(second, truth)
+
+
+def predictions(groups: list[Group], attack: str) -> list[Row]:
+    """How well each set of inputs ranks a held-out dataset's cohorts by TPR, and the differences between sets."""
+    cohorts = pd.concat([group.means for group in groups])
+    outcome = column(cohorts, f"ln_{attack}_{STRICT_TPR}").dropna()
+    cohorts = cohorts.loc[outcome.index]
+    predicted = pd.DataFrame(dict(_held_out(cohorts, outcome)) if cohorts["dataset"].nunique() > 1 else {})
+    questions = [(RANKING, name, spearman, (name,)) for name in INPUTS]
+    rows: list[Row] = []
+    for kind, question, statistic, sets in (*questions, *((COMPARISON, q, _gain, s) for q, s in COMPARISONS.items())):
+        for group in groups:
+            with _row(rows, kind, question, attack, group) as row:
+                own = outcome.index.intersection(group.means.index)
+                if not set(sets) <= set(predicted) or len(own) < MIN_COHORTS:
+                    raise NotEstimableError("the runs lack these inputs or figures")
+                estimate(row, "estimate", statistic, *(predicted.loc[own, name] for name in sets), outcome[own])
+    return rows

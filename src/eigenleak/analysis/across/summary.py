@@ -1,0 +1,93 @@
+"""The paper's question put to several datasets at once: the tables, and the answer in words."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from eigenleak.analysis.across import estimates
+from eigenleak.analysis.across.pooling import MIN_DATASETS, pooled
+from eigenleak.analysis.groups import Group
+from eigenleak.analysis.metrics import SPECTRAL
+from eigenleak.analysis.resampling import MIN_COHORTS
+from eigenleak.reports.formats import known, number
+from eigenleak.spectra.invariants import INVARIANTS
+
+SIZE, WEIGHTS, LOSSES = "size", "size and all spectra", "size and losses"
+
+
+@dataclass(frozen=True)
+class AcrossDatasets:
+    attack: str
+    by_dataset: pd.DataFrame
+    """One row a question, scoring and dataset."""
+    overall: pd.DataFrame
+    """One row a question and scoring."""
+    cohorts: int
+    models: int
+    doubts: list[str]
+
+    @property
+    def datasets(self) -> list[str]:
+        return list(self.by_dataset["dataset"].unique())
+
+    def of(self, kind: str) -> pd.DataFrame:
+        """The pooled rows of one kind of question under the chosen attack, by question."""
+        return self.overall.query("kind == @kind and scoring == @self.attack").set_index("question")
+
+    @property
+    def headline(self) -> str:
+        ranks, gains = self.of(estimates.RANKING)["estimate"], self.of(estimates.COMPARISON)["verdict"]
+        if not known(ranks[WEIGHTS]) or not known(ranks[SIZE]):
+            return "These runs can't test whether the weights foretell leakage on a dataset not seen before."
+        better = "better than" if gains["All spectra add to size"] == "supported" else "not clearly better than"
+        sentence = (
+            f"On a dataset not seen before, the weights put models in order of leakage {better} size alone does: "
+            f"they score {number(ranks[WEIGHTS])} against {number(ranks[SIZE])}, where 1 is a perfect order and 0 is "
+            "chance."
+        )
+        if known(ranks[LOSSES]):
+            sentence += f" A model's own losses score {number(ranks[LOSSES])}."
+        return sentence
+
+    @property
+    def details(self) -> list[str]:
+        verdicts, added = (
+            self.of(estimates.CLAIM)["verdict"],
+            self.of(estimates.COMPARISON).loc["Spectra add to losses"],
+        )
+        counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.value_counts().items())
+        sentences = [f"Of the paper's {len(verdicts)} claims: {counts}."]
+        if known(added["estimate"]):
+            sentences.append(
+                f"Adding the weights to the losses changes the score by {added['estimate']:+.2f} (probably "
+                f"{added['estimate_low']:+.2f} to {added['estimate_high']:+.2f})."
+            )
+        tested = f"{self.cohorts:,} configurations on {len(self.datasets)} datasets, each held out in turn"
+        return [*sentences, f"This rests on {tested}. Data of another kind may differ."]
+
+
+def dataset_groups(table: pd.DataFrame) -> list[Group]:
+    """A `tidy` table's networks by dataset, whatever their experiment. Datasets with few cohorts are left out."""
+    usable = table[(table["excluded"] == "") & (table["origin"] != "search")]
+    networks = usable[usable[[*SPECTRAL, *INVARIANTS]].notna().any(axis=1)]
+    # Two experiments may hold the same cohort.
+    networks = networks[networks["unit"] == networks.groupby(["dataset", "cohort"])["unit"].transform("max")]
+    groups = [Group("", str(name), models) for name, models in networks.groupby("dataset")]
+    return [group for group in groups if len(group.means) >= MIN_COHORTS]
+
+
+def across_datasets(table: pd.DataFrame, attack: str, scorings: list[str]) -> AcrossDatasets | None:
+    """None unless enough datasets each have enough cohorts of networks."""
+    if len(groups := dataset_groups(table)) < MIN_DATASETS:
+        return None
+    rows = estimates.claims(groups, scorings) + estimates.correlations(groups, attack)
+    by_dataset, keys = pd.DataFrame(rows + estimates.predictions(groups, attack)), ["kind", "question", "scoring"]
+    overall = [dict(zip(keys, key, strict=True)) | pooled(part) for key, part in by_dataset.groupby(keys, sort=False)]
+    return AcrossDatasets(
+        attack,
+        by_dataset,
+        pd.DataFrame(overall),
+        cohorts=sum(len(group.means) for group in groups),
+        models=sum(len(group.models) for group in groups),
+        doubts=[f"{group.label}: {doubt}" for group in groups if (doubt := max(group.models["doubt"]))],
+    )

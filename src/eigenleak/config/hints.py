@@ -1,0 +1,48 @@
+"""What to say of a key that a settings file may not hold."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+
+_OUR_NAMES = {
+    "positive_weight": "pos_weight scale_pos_weight",
+    "class_weight": "class_weights",
+    "learning_rate": "lr eta step_size learning_rate_init",
+    "weight_decay": "wd l2 alpha",
+    "epochs": "max_epochs num_epochs n_epochs max_iter",
+    "batch_size": "batch bs",
+    "optimizer": "optim optimiser solver",
+    "schedule": "scheduler lr_scheduler lr_schedule",
+    "batch_norm": "batchnorm bn",
+    "early_stopping": "patience",
+    "gradient_clip": "gradient_clip_val clip_grad_norm",
+    "dp": "epsilon noise_multiplier max_grad_norm privacy",
+    "model": "models architecture hidden hidden_layer_sizes layers depth width",
+    "shadows": "n_shadow_models shadow_models num_shadows n_shadows",
+    "seed": "seeds random_state",
+    "dataset": "datasets",
+    "label": "target outcome y label_column",
+    "group": "person person_id",
+    "path": "file",
+    "limit": "tpr threshold",
+}
+"""With what other libraries, and people, call the same thing."""
+_LEAST_LIKENESS = 0.75
+
+
+def hint(key: str, section: tuple[str, ...], sections: Mapping[tuple[str, ...], Sequence[str]]) -> str:
+    """`sections` has the keys of each section, by its path. A key that is like none of ours gets the list."""
+
+    def homes(name: str) -> str:
+        return " or ".join(".".join(path) or "the top level" for path, keys in sections.items() if name in keys)
+
+    allowed = sections.get(section, ())
+    ours = next((name for name, others in _OUR_NAMES.items() if key in others.split() and homes(name)), None)
+    if ours in allowed:
+        return f"unknown key. Here it is called `{ours}`"
+    if homes(key):
+        return f"this key belongs under {homes(key)}"
+    if ours:
+        return f"unknown key. Here it is called `{ours}`, and belongs under {homes(ours)}"
+    if nearest := difflib.get_close_matches(key[:100], allowed, 1, _LEAST_LIKENESS):
+        return f"unknown key. The nearest is `{nearest[0]}`"
+    return f"unknown key. The keys here are {', '.join(allowed)}" if allowed else "unknown key"
