@@ -5,7 +5,7 @@ dataset: ../../configs/datasets/study.yaml
 shadows: 24
 design: folds
 crosscheck: false
-sample: 8
+sample: 18
 grid:
   train_fraction: [0.25, 0.5, 1]
   model:

@@ -20,7 +20,8 @@ def open_site(
     cohorts = [] if scheduler else plan(local)
     learners = [cohort.learner for cohort in cohorts]
     needs_processes = not all(cohort.cost(1, local).fills_devices for cohort in cohorts)
-    with open_executor(pools, local, workers, scheduler, learners, needs_processes) as executor:
+    overlap = local.gpu and len({cohort.label for cohort in cohorts}) > 1  # an audit's plans share their label
+    with open_executor(pools, local, workers, scheduler, learners, needs_processes, overlap) as executor:
         if scheduler:
             cohorts = plan(executor.hardware)
             check_portable([cohort.learner for cohort in cohorts])

@@ -33,6 +33,10 @@ class Executor(Protocol):
     @property
     def workers(self) -> int: ...
 
+    @property
+    def tasks_in_hand(self) -> int:
+        """How many tasks to keep submitted, so that a worker that finishes finds another."""
+
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Task:
         """Call `function(*arguments)` on a CPU."""
 
@@ -54,17 +58,21 @@ def check_portable(learners: Collection["Learner"]) -> None:
         raise InputError(f"`model` cannot be sent to a worker ({error}). Use --workers 1.") from error
 
 
+def _can_be_sent(learners: Collection["Learner"]) -> bool:
+    try:
+        check_portable(learners)
+    except InputError:
+        return False
+    return True
+
+
 def _process_count(hardware: "Hardware", workers: int | None, learners: Collection["Learner"], wanted: bool) -> int:
     """Unless the user named a number, work that cannot be sent stays in this process."""
-    count = workers or (len(hardware.devices) if wanted else 1)
-    try:
-        if count > 1:
-            check_portable(learners)
-    except InputError:
-        if workers:
-            raise
-        return 1
-    return count
+    if workers is None:
+        return len(hardware.devices) if wanted and len(hardware.devices) > 1 and _can_be_sent(learners) else 1
+    if workers > 1:
+        check_portable(learners)
+    return workers
 
 
 @contextmanager
@@ -75,9 +83,14 @@ def open_executor(
     scheduler: str | None = None,
     learners: Collection["Learner"] = (),
     needs_processes: bool = False,
+    overlap: bool = False,
 ) -> Iterator[Executor]:
-    """`hardware` is this machine's. With `needs_processes`, each of its devices gets a process by default."""
+    """`hardware` is this machine's. With `needs_processes`, each of its devices gets a process by default.
+
+    `overlap` asks that even a single device get one, so that it trains on while this process scores and logs.
+    """
     from eigenleak.execution.inline import Inline
+    from eigenleak.execution.overlapped import Overlapped
     from eigenleak.execution.processes import Processes
 
     executor: Executor
@@ -89,6 +102,8 @@ def open_executor(
         except ImportError as error:
             raise InputError('--scheduler needs Dask. Run `pip install "eigenleak[dask]"`.') from error
         executor = Cluster(pools, scheduler)
+    elif overlap and not workers and len(hardware.devices) == 1 and _can_be_sent(learners):
+        executor = Overlapped(pools, hardware)
     else:
         count = _process_count(hardware, workers, learners, needs_processes)
         executor = Inline(pools, hardware) if count == 1 else Processes(pools, hardware, count)

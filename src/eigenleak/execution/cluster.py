@@ -161,6 +161,10 @@ class Cluster:
             packed = cloudpickle.dumps(task)
             return _Remote(self._client.submit(_run, self._shipment, packed, resources=resources, pure=False))
 
+    @property
+    def tasks_in_hand(self) -> int:
+        return 2 * self.workers - 1
+
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Task:
         return self._send(None, function, arguments, False)
 

@@ -15,7 +15,7 @@ from eigenleak.training.learner import Progress
 class Inline:
     """A task runs only when it is waited for, so each result is stored before the next is made."""
 
-    workers = 1
+    workers = tasks_in_hand = 1
 
     def __init__(self, pools: Pools | None, hardware: Hardware):
         self.hardware, self._pools = hardware, pools

@@ -43,7 +43,7 @@ def run_jobs(executor: Executor, jobs: Iterable[Job[T]]) -> list[T]:
 
     try:
         while queue or waiting:
-            if queue and len(in_hand()) < 2 * executor.workers - 1:
+            if queue and len(in_hand()) < executor.tasks_in_hand:
                 resume(queue.popleft())
             else:
                 executor.wait(in_hand())

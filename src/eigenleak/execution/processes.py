@@ -32,6 +32,10 @@ class Processes:
         self._unsettled: dict[Worker, Hardware] = {}
         self._unfinished: set[futures.Future] = set()
 
+    @property
+    def tasks_in_hand(self) -> int:
+        return 2 * self.workers - 1
+
     def _call(self, request: bytes) -> Any:
         worker = self._idle.get()
         try:

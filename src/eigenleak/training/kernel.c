@@ -30,6 +30,7 @@ enum { LANES = 4, TILE = 2 };
 enum { LANES = 4, TILE = 1 };
 #endif
 enum { ROW = 32, VECS = ROW / LANES, STRIP = 64 /* outputs whose weights and errors share the L1 cache */ };
+enum { NEAR = 16 /* rows ahead that are fetched */, PANELS = TILE > 4 ? 2 : 1 /* summed before a forward store */ };
 
 typedef float vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int32_t mask __attribute__((vector_size(4 * LANES)));
@@ -131,23 +132,28 @@ INLINE void outer(int rows, vec sum[][VECS], const float *scalars, int by_row, c
     }
 }
 
+/* Memory that will be needed soon: `lines` cache lines at each of some places, fetched one by one over 32 terms of a
+ * sum. Asked for all at once, they would stall the core. */
+typedef struct { int lines, places; const float *at[3]; } Soon;
+
 /* sum[r] += sum over k of scalars[r * by_row + k * by_k] * matrix[k] */
 INLINE void product(int rows, vec sum[][VECS], const float *scalars, int by_row, int by_k, const float *matrix,
-                    int64_t depth) {
-    for (; depth >= ROW; depth -= ROW, scalars += ROW * by_k, matrix += ROW * ROW)
-        _Pragma("GCC unroll 8") for (int k = 0; k < WORDS; k++)
+                    int64_t depth, Soon soon) {
+    for (; depth >= ROW; depth -= ROW, scalars += ROW * by_k, matrix += ROW * ROW) {
+        _Pragma("GCC unroll 32") for (int k = 0; k < WORDS; k++) {
+            UNROLL for (int n = 0; n < soon.places; n++)
+                if (k < soon.lines) __builtin_prefetch(soon.at[n] + 16 * k);
             outer(rows, sum, scalars + k * by_k, by_row, matrix + k * ROW);
+        }
+        UNROLL for (int n = 0; n < soon.places; n++) soon.at[n] += 16 * soon.lines;
+    }
     for (int k = 0; k < least(depth, WORDS); k++) outer(rows, sum, scalars + k * by_k, by_row, matrix + k * ROW);
 }
 
-INLINE void prefetch(const float *from, int rows) {
-    UNROLL for (int line = 0; line < 2 * rows; line++) __builtin_prefetch(from + 16 * line);
-}
-
-INLINE void accumulate(int rows, float *out, const float *w, int by_row, int by_k, const float *in, int64_t depth) {
+INLINE void accumulate(int rows, float *out, const float *w, const float *in, int64_t depth) {
     vec sum[TILE][VECS];
     EACH(rows) sum[r][v] = AT(out);
-    product(rows, sum, w, by_row, by_k, in, depth);
+    product(rows, sum, w, 1, ROW, in, depth, (Soon){0});
     EACH(rows) AT(out) = sum[r][v];
 }
 
@@ -161,12 +167,10 @@ INLINE void accumulate(int rows, float *out, const float *w, int by_row, int by_
 INLINE void update(int rows, int adam, float *w, float *m, float *squares, const float *noise, const float *error,
                    int64_t block_stride, const float *by_record, int64_t records, const Step *step) {
     vec gradient[TILE][VECS];
-    prefetch(w + STRIP * ROW, rows);
-    prefetch(m + STRIP * ROW, rows);
-    if (adam) prefetch(squares + STRIP * ROW, rows);
+    Soon soon = {2 * rows, adam ? 3 : 2, {w + STRIP * ROW, m + NEAR * ROW, squares + NEAR * ROW}};
     EACH(rows) gradient[r][v] = noise ? AT(noise) : (vec){0};
     for (int64_t b = 0; b < records; b += ROW, error += block_stride)
-        product(rows, gradient, error, ROW, 1, by_record + b * ROW, least(ROW, records - b));
+        product(rows, gradient, error, ROW, 1, by_record + b * ROW, least(ROW, records - b), soon);
     Step at = *step;
     if (adam) {
         EACH(rows) ADAM_STEP(vec, root, at, AT(w), AT(m), AT(squares), gradient[r][v]);
@@ -179,6 +183,22 @@ INLINE void update(int rows, int adam, float *w, float *m, float *squares, const
     }
 }
 
+#ifdef __AVX512F__
+/* Four rounds of interleaving the two halves turn a square of 16 x 16. */
+static void transpose(float *to, const float *from) {
+    const mask low = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23}, high = low + 8;
+    for (int square = 0; square < 4; square++) {
+        vec x[16], y[16];
+        UNROLL for (int r = 0; r < 16; r++) x[r] = ((const vec *)from)[(square / 2 * 16 + r) * 2 + square % 2];
+        UNROLL for (int round = 0; round < 4; round++) {
+            UNROLL for (int r = 0; r < 16; r++)
+                y[r] = _mm512_permutex2var_ps(x[r / 2], (__m512i)(r % 2 ? high : low), x[r / 2 + 8]);
+            UNROLL for (int r = 0; r < 16; r++) x[r] = y[r];
+        }
+        UNROLL for (int r = 0; r < 16; r++) ((vec *)to)[(square % 2 * 16 + r) * 2 + square / 2] = x[r];
+    }
+}
+#else
 static void transpose(float *to, const float *from) {
     for (int i = 0; i < ROW; i += 4)
         UNROLL for (int j = 0; j < ROW; j += 4) {
@@ -192,6 +212,7 @@ static void transpose(float *to, const float *from) {
             out[24] = (quad){q[2], q[3], t[2], t[3]};
         }
 }
+#endif
 
 /* Zero `values` wherever `gate` is at or below zero. A NaN passes, so that divergence shows. */
 INLINE void rectify(float *values, const float *gate, int64_t units) {
@@ -214,17 +235,29 @@ static void drop(float *values, int64_t units, int64_t first, uint32_t key, doub
     }
 }
 
+/* Add the products of some outputs' weights with `inputs` rows of `x`, which span up to PANELS panels. */
+INLINE void forward_tile(int rows, float *out, const float *w, int64_t outputs, const float *x, int64_t inputs) {
+    ALIGNED float tiles[PANELS][TILE * ROW];
+    const float *operands[PANELS];
+    vec sum[TILE][VECS];
+    for (int64_t p = 0; p < inputs; p += ROW) operands[p / ROW] = along(tiles[p / ROW], w + p * outputs, rows);
+    EACH(rows) sum[r][v] = AT(out);
+    for (int64_t p = 0; p < inputs; p += ROW)
+        product(rows, sum, operands[p / ROW], ROW, 1, x + p * ROW, least(ROW, inputs - p),
+                (Soon){2 * rows, 1, {w + p * outputs + NEAR * ROW}});
+    EACH(rows) AT(out) = sum[r][v];
+}
+
 static void forward(const Layer *layer, const float *in, float *out) {
     int64_t inputs = layer->inputs, outputs = layer->outputs;
     const float *bias = layer->w + padded(inputs) * outputs;
-    ALIGNED float panel[ROW * ROW], tile[TILE * ROW];
+    ALIGNED float panels[PANELS * ROW * ROW];
     for (int64_t o = 0; o < outputs; o++)
         for (int b = 0; b < ROW; b++) out[o * ROW + b] = bias[o];
-    for (int64_t p = 0; p < inputs; p += ROW) {
-        const float *w = layer->w + p * outputs, *x = down(panel, in + p * ROW, ROW);
-        TILED(outputs, (prefetch(w + (i + STRIP) * ROW, rows),
-                        accumulate(rows, out + i * ROW, along(tile, w + i * ROW, rows), ROW, 1, x,
-                                   least(ROW, inputs - p))));
+    for (int64_t p = 0; p < inputs; p += PANELS * ROW) {
+        int64_t span = least(PANELS * ROW, inputs - p);
+        const float *w = layer->w + p * outputs, *x = down(panels, in + p * ROW, padded(span));
+        TILED(outputs, forward_tile(rows, out + i * ROW, w + i * ROW, outputs, x, span));
     }
 }
 
@@ -250,7 +283,7 @@ INLINE void backward(int adam, int noisy, const Layer *layer, int first, int64_t
             float *squares = layer->v + p * outputs + o * ROW;
             const float *through = first ? w : down(strip_of_w, w, strip);
             for (int64_t b = 0; b < records && !first; b += ROW)
-                TILED(units, accumulate(rows, layer->error + b * in_units + (p + i) * ROW, through + i, 1, ROW,
+                TILED(units, accumulate(rows, layer->error + b * in_units + (p + i) * ROW, through + i,
                                         to_pass + b * out_units + o * ROW, strip));
             if (!step) continue;
             TILED(strip, update(rows, adam, w + i * ROW, m + i * ROW, squares + i * ROW,
@@ -430,7 +463,7 @@ static void gather(float *to, const float *features, int64_t width, const int64_
             const float *from = features + rows[b] * width + p;
             if (width - p >= ROW) memcpy(tile + b * ROW, from, sizeof(float) * ROW);
             else memcpy(tile + b * ROW, from, sizeof(float) * (width - p));
-            prefetch(from + ROW, 1);
+            __builtin_prefetch(from + 2 * ROW), __builtin_prefetch(from + 2 * ROW + 16);
         }
         transpose(to + p * ROW, tile);
     }
