@@ -49,6 +49,9 @@ def test_all_problems_are_listed_at_once_with_the_nearest_key(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
+        ("batch_size: 32", "pos_weight: 3", "Here it is called `positive_weight`"),
+        ("shadows: 64", "lr: 0.1", "called `learning_rate`, and belongs under train or grid"),
+        ("shadows: 64", "colour: red", "The keys here are name, dataset"),
         ("shadows: 64", "shadows: 64\nShadows: 8", "`shadows` is given twice"),
         ("[0, 5e-4]", "[0,0005]", "decimal point"),
         ("[0, 5e-4]", "[nan]", "finite"),

@@ -314,7 +314,7 @@ def test_a_bad_calibration_or_policy_is_refused(screen, workspace, root):
     edit_calibration(workspace, lambda whole, fit: whole["ranges"].pop("unit_spread", 0))
     with pytest.raises(InputError, match="not a whole calibration"):
         screen("tight.pt")
-    edit_calibration(workspace, lambda whole, fit: whole.update(format_version=2))
+    edit_calibration(workspace, lambda whole, fit: whole.update(format_version=3))
     with pytest.raises(InputError, match="newer eigenleak"):
         screen("tight.pt")
 
@@ -330,7 +330,7 @@ def test_losses_are_the_same_from_logits_probabilities_or_one_output_unit(tmp_pa
     ]
     for form in forms:
         np.savez(tmp_path / "o.npz", labels=labels, **form)
-        losses, accuracy = read_outputs(tmp_path / "o.npz")
+        losses, accuracy, *_ = read_outputs(tmp_path / "o.npz")
         np.testing.assert_allclose(losses, -np.log(np.where(labels, p, 1 - p)))
         assert accuracy == 0.5
     np.savez(tmp_path / "o.npz", labels=labels, probabilities=np.c_[z, z])

@@ -18,34 +18,20 @@ from eigenleak.checkpoints.estimators import EstimatorFile, is_estimator_file, r
 from eigenleak.checkpoints.kinds import reading
 from eigenleak.checkpoints.onnx_file import files_of
 from eigenleak.config.audit import AuditConfig
-from eigenleak.data.dataset import Dataset
-from eigenleak.data.options import SubmittedFiles, TaskName
+from eigenleak.data.options import TaskName
 from eigenleak.data.submitted import Submitted, read_submitted
 from eigenleak.errors import InputError
-from eigenleak.models.estimators import check_fitted, estimator_task, is_booster, set_params
+from eigenleak.models.estimators import as_it_was_fitted, check_fitted, estimator_task, set_params
 
 
 def _read_data(config: AuditConfig, task: TaskName, classes: Sequence[str], raw: bool) -> Submitted:
-    files = SubmittedFiles(**config.dataset.model_dump(include=set(SubmittedFiles.__dataclass_fields__)))
-    return read_submitted(files, replace(config.dataset.table_options(), task=task), classes, raw=raw)
+    return read_submitted(config.dataset.files(), replace(config.dataset.table_options(), task=task), classes, raw=raw)
 
 
 def _refuse_unstated(keys: Sequence[str], reason: str) -> None:
     """A sweep may lean on defaults. Shadows of someone else's model may not."""
     if keys:
         raise InputError(f"An audit must also state {', '.join(keys)}. {reason}")
-
-
-def _as_it_was_fitted(data: Dataset, estimator: Any) -> Dataset:
-    """The table with the estimator's columns in its order, or as an array if it never saw their names."""
-    if not isinstance(table := data.raw, pd.DataFrame):
-        return data
-    names = list(getattr(estimator, "feature_names_in_", ()))
-    if names and set(names) <= set(table.columns):
-        table = table[names]
-    if is_booster(estimator):  # they take text only as categories
-        table = table.astype(dict.fromkeys(table.select_dtypes(exclude=["number", "bool"]), "category"))
-    return replace(data, raw=table if names or is_booster(estimator) else table.to_numpy())
 
 
 def _class_names(config: AuditConfig, labels: list[Any]) -> Sequence[str]:
@@ -75,7 +61,7 @@ def _estimator(config: AuditConfig, trust_pickle: bool) -> tuple[SubmittedModel,
     estimator, task = _with_whole_recipe(config, file), estimator_task(file.estimator)
     classes = estimator.classes_.tolist() if task == "classification" else []
     read = _read_data(config, task, _class_names(config, classes) if classes else (), raw=True)
-    data = _as_it_was_fitted(read.dataset, estimator)
+    data = as_it_was_fitted(read.dataset, estimator)
     reader = fitted.reader_for(estimator, data, classes)
     outputs = fitted.outputs_of(estimator, reader, data)
     check_declared(config.declared, data, outputs)

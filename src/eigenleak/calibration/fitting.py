@@ -1,4 +1,4 @@
-"""Learn a calibration from a runs table: ridge regressions, with conformal intervals from held-out cohorts."""
+"""Learn a local calibration from a runs table: ridge regressions, with conformal intervals from held-out cohorts."""
 
 import logging
 
@@ -14,6 +14,7 @@ from eigenleak.leakage.adequacy import fewest_shadows, shadows_a_side
 from eigenleak.leakage.recipe_figures import worst_class_name
 from eigenleak.leakage.roc import FPRS, chance_tpr
 from eigenleak.leakage.scoring import COMPARABLE_METHODS, METHOD_VERSION, tpr_name
+from eigenleak.reports.formats import counted
 from eigenleak.training.settings import SETTINGS
 
 logger = logging.getLogger(__name__)
@@ -33,37 +34,46 @@ _COVERAGE = 0.95
 _MARGIN = 0.05
 
 
-def usable_models(runs: pd.DataFrame, attack: str, pool: bool = False) -> pd.DataFrame:
-    """The models that may teach a calibration. The rest are counted in a warning."""
-    if f"{attack}_auc" not in runs:
-        raise InputError(f"These runs have no figures for the attack {attack!r}. Check the name, or rescore them.")
-    needed = list({*RANGED, *TIERS["losses"], *(f"{attack}_{figure}" for figure in FIGURES)})
+def _without(runs: pd.DataFrame, reasons: dict[str, pd.Series]) -> pd.DataFrame:
+    kept = pd.Series(True, runs.index)
+    for reason, affected in reasons.items():
+        if count := (kept & affected).sum():
+            logger.warning("Left out of the calibration, as %s: %s.", reason, counted(count, "model"))
+        kept &= ~affected
+    return runs[kept]
+
+
+def sound_models(runs: pd.DataFrame, pool: bool) -> pd.DataFrame:
+    """The models whose figures can be trusted, each once. The rest are counted in a warning."""
     searched = runs["origin"] == "search"
     if searched.all() and not pool:
         logger.warning("A search chose all of these models. The intervals hold only for others that are like them.")
+    is_comparable = runs["method_version"].isin(COMPARABLE_METHODS)
     reasons = {
         "diverged, orphaned or unfinished": runs["excluded"] != "",
-        "scored with another method version (run `eigenleak rescore`)": ~runs["method_version"].isin(
-            COMPARABLE_METHODS
-        ),
+        "scored with another method version (run `eigenleak rescore`)": ~is_comparable,
         "from an audit with a confounded split": runs["confounded"] != "",
         "submitted models that their shadows did not match": runs["mismatched"] != "",
         "chosen by a search, which is a biased sample (add them with --pool)": searched
         & (not pool and not searched.all()),
-        "not classifying MLPs, or without all their metrics": runs.reindex(columns=needed).isna().any(axis=1),
     }
-    kept = pd.Series(True, runs.index)
-    for reason, affected in reasons.items():
-        if count := (kept & affected).sum():
-            logger.warning("%d models are left out of the calibration: %s.", count, reason)
-        kept &= ~affected
-    if not runs.reindex(columns=needed).notna().all(axis=1).any():
+    # Two experiments may hold the same cohort. It counts once, as scored with the most shadows.
+    kept = _without(runs, reasons).sort_values(["cohort", "member", "shadows"])
+    return kept.drop_duplicates(["cohort", "member"], keep="last")
+
+
+def usable_models(runs: pd.DataFrame, attack: str, pool: bool = False) -> pd.DataFrame:
+    """The models that may teach a local calibration."""
+    if f"{attack}_auc" not in runs:
+        raise InputError(f"These runs have no figures for the attack {attack!r}. Check the name, or rescore them.")
+    needed = list({*RANGED, *TIERS["losses"], *(f"{attack}_{figure}" for figure in FIGURES)})
+    if (incomplete := runs.reindex(columns=needed).isna().any(axis=1)).all():
         raise InputError(
             "A calibration predicts leakage from the spectra, accuracies and losses of MLP classifiers, and none of "
             "these runs has them all. Estimators and regressions need an audit each; `eigenleak analyze` compares them."
         )
-    # Two experiments may hold the same cohort. It counts once, as scored with the most shadows.
-    return runs[kept].sort_values(["cohort", "member", "shadows"]).drop_duplicates(["cohort", "member"], keep="last")
+    lacking = incomplete & (runs["excluded"] == "")
+    return sound_models(_without(runs, {"not classifying MLPs, or without all their metrics": lacking}), pool)
 
 
 def conformal_half_width(errors: np.ndarray, cohort: np.ndarray, coverage: float) -> float:

@@ -7,6 +7,9 @@ from typing import Any
 
 from eigenleak.analysis.metrics import default_attack
 from eigenleak.calibration.fitting import fit_calibration, usable_models
+from eigenleak.calibration.general.fitting import fit_general
+from eigenleak.errors import InputError
+from eigenleak.leakage.attacks import DEFAULT_ATTACK
 from eigenleak.reports.files import check_file, write_file
 from eigenleak.tracking.sources import load_sources
 
@@ -17,6 +20,7 @@ def build_calibration(
     *,
     attack: str | None = None,
     pool: bool = False,
+    general: bool = False,
     tracking_uri: str | None = None,
 ) -> dict[str, Any]:
     """Learn to predict an MLP's leakage from its weights, accuracies and losses, for `screen_models` to use.
@@ -28,11 +32,12 @@ def build_calibration(
         attack: The attack whose figures are predicted. By default `combined`, or `robust` where some runs were
             scored without that.
         pool: Whether the runs of a search join those of a grid. A search's runs are a biased sample.
+        general: Whether to make a calibration for new datasets, like the default one. It needs runs on 8 or more.
         tracking_uri: The MLflow store. By default `MLFLOW_TRACKING_URI`, or else `mlflow.db` in the working directory.
 
     Returns:
         The file's contents. `tiers` has each tier's fits and held-out skill, and `ranks_only` says why the calibration
-        can never give `lower-priority`, if so.
+        can never give `lower-priority`, if so. A general one has each tier's figures under `held_out`.
 
     Example:
         >>> import eigenleak
@@ -44,6 +49,13 @@ def build_calibration(
     """
     check_file(Path(out))
     runs = load_sources([experiments] if isinstance(experiments, str) else experiments, tracking_uri)
+    if general:
+        if pool or attack not in (None, DEFAULT_ATTACK):
+            raise InputError(
+                f"A general calibration predicts `{DEFAULT_ATTACK}` from sweeps: give no --attack or --pool."
+            )
+        write_file(Path(out), (fitted := fit_general(runs)).as_json().encode())
+        return fitted.model_dump(mode="json")
     attack = attack or default_attack(runs)
     calibration = fit_calibration(usable_models(runs, attack, pool), attack)
     write_file(Path(out), calibration.model_dump_json(indent=1).encode() + b"\n")

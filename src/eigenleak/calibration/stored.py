@@ -1,27 +1,22 @@
-"""A calibration: what it holds, its JSON file, and what it predicts."""
+"""A local calibration, which is for one dataset: what it holds, and what it predicts."""
 
-import json
 import math
 from collections.abc import Iterable
-from importlib.resources import files
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 from scipy.special import expit, logit
 
 from eigenleak.calibration.features import LINES, RANGED, TIERS, transformed
 from eigenleak.config.loading import Section
-from eigenleak.errors import InputError
 from eigenleak.leakage.adequacy import shadows_a_side
 from eigenleak.leakage.roc import FPRS, chance_tpr
-from eigenleak.leakage.scoring import COMPARABLE_METHODS, tpr_name
+from eigenleak.leakage.scoring import tpr_name
 
 FORMAT_VERSION = 1
 FIGURES = ("auc", *map(tpr_name, FPRS))
-_MAX_BYTES = 16 << 20
 
 
 def to_scale(values: np.ndarray, figure: str, offset: float) -> np.ndarray:
@@ -146,23 +141,3 @@ class Calibration(Section):
         return pd.DataFrame(
             {name: ~models[name].between(*ends) for name, ends in self.ranges.items() if name not in unseen}
         )
-
-
-def read_calibration(file: Path | None) -> Calibration:
-    """With no file, the default one, from the scaled study."""
-    source = file or files("eigenleak.calibration") / "default_calibration.json"
-    remedy = "Make one with `eigenleak calibrate`."
-    try:
-        with source.open("rb") as stream:
-            content = json.loads(stream.read(_MAX_BYTES))
-        if content["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{source} was written by a newer eigenleak. Upgrade eigenleak to use it.")
-        calibration = Calibration.model_validate(content)
-    except OSError as error:
-        raise InputError(f"Cannot read {source}: {error.strerror}. {remedy}") from error
-    except (ValueError, ValidationError, KeyError, TypeError, RecursionError) as error:
-        raise InputError(f"{source} is not a whole calibration file. {remedy}") from error
-    if calibration.method_version not in COMPARABLE_METHODS:
-        stale = f"it was scored with method {calibration.method_version}, not today's; rescore and calibrate again"
-        return calibration.model_copy(update={"ranks_only": stale})
-    return calibration

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,10 +14,26 @@ def calibrate(
         str | None, typer.Option(metavar="NAME", help="The attack to predict. [default: combined]")
     ] = None,
     pool: Annotated[bool, typer.Option("--pool", help="Add the runs of a search to those of a grid.")] = False,
+    general: Annotated[bool, typer.Option("--general", help="For new datasets. It needs runs on 8 or more.")] = False,
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Learn to predict leakage from finished experiments, for `screen`."""
-    found = eigenleak.build_calibration(experiments, out, attack=attack, pool=pool, tracking_uri=tracking_uri)
+    found = eigenleak.build_calibration(
+        experiments, out, attack=attack, pool=pool, general=general, tracking_uri=tracking_uri
+    )
+    (_print_general if general else _print_local)(out, found)
+
+
+def _print_general(out: Path, found: dict[str, Any]) -> None:
+    print(f"{out}: {found['cohorts']:,} cohorts on {len(found['datasets'])} datasets. With each held out in turn:")
+    scores = [(tier, *each) for tier, fit in found["tiers"].items() for each in fit["held_out"].items()]
+    print_table(
+        ["tier", "figure", "Spearman", "coverage"],
+        ([tier, name, f"{score['spearman']:.2f}", f"{score['coverage']:.0%}"] for tier, name, score in scores),
+    )
+
+
+def _print_local(out: Path, found: dict[str, Any]) -> None:
     print(
         f"{out}: {found['cohorts']} cohorts, {found['coverage']:.0%} intervals. Skill on held-out {found['held_out']}:"
     )

@@ -9,7 +9,7 @@ from eigenleak.cli.terminal import AsJson, print_json, print_table, printable
 
 def _print(results: list[dict[str, Any]]) -> None:
     from eigenleak.config.policy import Policy
-    from eigenleak.screening.screen import NOTICE, summary
+    from eigenleak.screening.screen import NOTICE, cost, summary
 
     policy = Policy(**results[0]["policy"])
     reasons = {reason: number for number, reason in enumerate(dict.fromkeys(r["reason"] for r in results), 1)}
@@ -19,7 +19,7 @@ def _print(results: list[dict[str, Any]]) -> None:
         if result["stored_rows"]:
             predicted = f"stores {result['stored_rows']:,} rows"
         else:
-            predicted = "{value:.4f} ({low:.4f} to {high:.4f})".format(**tpr) if tpr else "unknown"
+            predicted = "{value:.2%} ({low:.2%} to {high:.2%})".format(**tpr) if tpr else "unknown"
         return [result["file"], result["verdict"], predicted, result["tier"], f"[{reasons[result['reason']]}]"]
 
     print_table(["file", "verdict", "predicted TPR", "from", "reason"], map(row, results))
@@ -29,13 +29,14 @@ def _print(results: list[dict[str, Any]]) -> None:
     if commands := next((result["commands"] for result in results if result["commands"]), None):
         print("\nTo audit the first, write its audit file, have its submitter fill that in, and run it:")
         print(printable("\n".join(f"  {command}" for command in commands)))
-    print(f"\n{summary(results)}\n{policy}\nMembership is by {results[0]['membership']}. {NOTICE}")
+    print(f"\n{summary(results)} {cost(results)}".rstrip())
+    print(f"{policy}\nMembership is by {results[0]['membership']}. {NOTICE}")
 
 
 def screen(
     models: Annotated[list[Path], typer.Argument(metavar="MODEL...", help="Model files, or folders of them.")],
     calibration: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="From `calibrate`. The default only ranks.")
+        Path | None, typer.Option(metavar="FILE", help="From `calibrate`. The default is for any data.")
     ] = None,
     policy: Annotated[Path | None, typer.Option(metavar="FILE", help="The attack, FPR and limit (YAML).")] = None,
     dataset: Annotated[str | None, typer.Option(metavar="NAME", help="What the models were trained on.")] = None,
@@ -43,10 +44,19 @@ def screen(
         int | None, typer.Option(min=1, metavar="N", help="How many rows they were trained on.")
     ] = None,
     evidence: Annotated[Path | None, typer.Option(metavar="FILE", help="Their accuracies or losses (YAML).")] = None,
+    train: Annotated[Path | None, typer.Option(metavar="FILE", help="Their training rows, to measure losses.")] = None,
+    test: Annotated[Path | None, typer.Option(metavar="FILE", help="Rows that they never saw.")] = None,
+    label: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column that they predict.")] = None,
+    classes: Annotated[
+        str, typer.Option(metavar="A,B", help="The labels in the order of their outputs. [default: sorted]")
+    ] = "",
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Rank saved models by predicted leakage: which to attack first."""
+    data = {key: value for key, value in {"train": train, "test": test, "label": label}.items() if value is not None}
+    if (data or classes) and not (train and test):
+        raise eigenleak.InputError("Give both --train and --test: the losses compare the two.")
     results = eigenleak.screen_models(
         models,
         calibration=calibration,
@@ -54,6 +64,8 @@ def screen(
         dataset=dataset,
         train_size=train_size,
         evidence=evidence,
+        data=data or None,
+        classes=classes.split(",") if classes else (),
         html=html,
     )
     (print_json if as_json else _print)(results)

@@ -5,12 +5,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PlainValidator, model_validator
 
 from eigenleak.config.dataset import TableSettings
-from eigenleak.config.evidence import Accuracy
 from eigenleak.config.loading import Names, Number, RelativePath, Section, as_list, includable, lower_case
 from eigenleak.config.model import Model
 from eigenleak.config.policy import DEFAULT_POLICY, Policy
 from eigenleak.config.sweep import DesignChoice, ExperimentName, Seed, Settings, Train
+from eigenleak.data.options import SubmittedFiles
 
+Accuracy = Annotated[Number, Field(ge=0, le=1)]
 FILL_IN = "FILL-IN"
 """What `init --audit` writes for each value that the submitter must give."""
 _FEWEST_SHADOWS, _MOST_SHADOWS = 3, 1024
@@ -61,6 +62,9 @@ class AuditData(TableSettings):
     standardise: bool = False
     refit: bool = False
     """The submitted model was finally trained on the test rows too."""
+
+    def files(self) -> SubmittedFiles:
+        return SubmittedFiles(**self.model_dump(include=set(SubmittedFiles.__dataclass_fields__)))
 
 
 class AuditTrain(Train):

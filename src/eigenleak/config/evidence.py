@@ -2,11 +2,10 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
-from eigenleak.config.loading import Number, RelativePath, Section
-
-Accuracy = Annotated[Number, Field(ge=0, le=1)]
+from eigenleak.config.audit import Accuracy, AuditData
+from eigenleak.config.loading import Names, RelativePath, Section, includable
 
 
 class ModelEvidence(Section):
@@ -17,6 +16,14 @@ class ModelEvidence(Section):
     test_outputs: RelativePath | None = None
     measured: bool = False
     """True only if the checker computed these; otherwise they are self-reported."""
+    dataset: Annotated[AuditData | None, includable(AuditData)] = None
+    """Its training and test files, as in an audit file. The screen then measures its losses."""
+    classes: Names = ()
+    """In the order of its outputs. By default the training labels in sorted order."""
+
+    @property
+    def is_measured(self) -> bool:
+        return self.measured or self.dataset is not None
 
     @model_validator(mode="after")
     def _comes_in_pairs(self) -> Self:

@@ -29,8 +29,8 @@ _OUR_NAMES = {
 _LEAST_LIKENESS = 0.75
 
 
-def hint(key: str, section: tuple[str, ...], sections: Mapping[tuple[str, ...], Sequence[str]]) -> str:
-    """`sections` has the keys of each section, by its path. A key that is like none of ours gets the list."""
+def hint(key: str, section: tuple[str, ...], sections: Mapping[tuple[str, ...], Sequence[str]], may_list: bool) -> str:
+    """`sections` has the keys of each section, by its path. A key that is like none of ours gets the list, if it `may_list`."""
 
     def homes(name: str) -> str:
         return " or ".join(".".join(path) or "the top level" for path, keys in sections.items() if name in keys)
@@ -45,4 +45,4 @@ def hint(key: str, section: tuple[str, ...], sections: Mapping[tuple[str, ...], 
         return f"unknown key. Here it is called `{ours}`, and belongs under {homes(ours)}"
     if nearest := difflib.get_close_matches(key[:100], allowed, 1, _LEAST_LIKENESS):
         return f"unknown key. The nearest is `{nearest[0]}`"
-    return f"unknown key. The keys here are {', '.join(allowed)}" if allowed else "unknown key"
+    return f"unknown key. The keys here are {', '.join(allowed)}" if allowed and may_list else "unknown key"

@@ -184,11 +184,11 @@ def _key_path(error: ErrorDetails) -> tuple[str, ...]:
     return tuple(part for part in error["loc"] if isinstance(part, str))
 
 
-def _problem(model: type[BaseModel], error: ErrorDetails) -> str:
+def _problem(model: type[BaseModel], error: ErrorDetails, is_one_of_few: bool) -> str:
     path = _key_path(error)
     where, message = ".".join(path) or "the file", error["msg"].removeprefix("Value error, ")
     if error["type"] == "extra_forbidden":
-        return f"{where}: {hint(path[-1], path[:-1], _sections(model))}"
+        return f"{where}: {hint(path[-1], path[:-1], _sections(model), is_one_of_few)}"
     if error["type"] == "missing":
         return f"{where}: this key is required"
     if error["type"] == "too_short":
@@ -212,7 +212,7 @@ def _problems(model: type[BaseModel], errors: list[ErrorDetails]) -> list[str]:
     for _, of_one_key in itertools.groupby(errors, _key_path):
         shown += itertools.islice(of_one_key, _MOST_OF_ONE_KEY)
     shown = shown[:_MOST_PROBLEMS]
-    lines = list(dict.fromkeys(_short(_problem(model, error)) for error in shown))
+    lines = list(dict.fromkeys(_short(_problem(model, error, len(shown) <= _MOST_OF_ONE_KEY)) for error in shown))
     return lines if len(shown) == len(errors) else [*lines, f"and {len(errors) - len(shown):,} more problems"]
 
 

@@ -13,7 +13,7 @@ from eigenleak.data.cells import person_names
 from eigenleak.data.dataset import Dataset
 from eigenleak.data.doubts import Doubt, membership_doubts
 from eigenleak.data.encoding import encode_raw_table
-from eigenleak.data.labels import class_positions, label_values
+from eigenleak.data.labels import class_positions, encode_labels, label_values
 from eigenleak.data.options import SubmittedFiles, TableOptions
 from eigenleak.data.records import fingerprint, name_subgroups
 from eigenleak.data.table import in_order, read_columns, read_raw_columns, reading, stack_by_name
@@ -56,6 +56,11 @@ def _weights(column: pd.Series | None) -> np.ndarray | None:
     return weights
 
 
+def _require_label(path: Path, options: TableOptions) -> None:
+    if not options.label:
+        raise InputError(f"{path} is a table, so `dataset` needs `label`, the column that the model predicts.")
+
+
 def _read_side(path: Path, labels_path: Path | None, options: TableOptions, classes: Sequence[str], raw: bool) -> _Side:
     values: pd.DataFrame | np.ndarray
     if is_array_file(path):
@@ -65,9 +70,8 @@ def _read_side(path: Path, labels_path: Path | None, options: TableOptions, clas
             weight = pd.Series(pick(read_arrays(path), path, options.sample_weight.lower()).ravel())
             if len(weight) != len(label):
                 raise InputError(f"{path} needs one `{options.sample_weight}` a row.")
-    elif not options.label:
-        raise InputError(f"{path} is a table, so `dataset` needs `label`, the column that the model predicts.")
     else:
+        _require_label(path, options)
         found, raw_label = read_raw_columns(path, options) if raw else (read_columns(path, options), None)
         values, label, person, weight = found.features, found.label, found.person, found.weight
         subgroups, dropped = found.subgroups, found.dropped
@@ -157,6 +161,17 @@ def _features(files: SubmittedFiles, sides: list[_Side], members: np.ndarray, ra
     paths = [files.train, files.test]
     numbers = np.vstack([_numbers(side.values, path) for side, path in zip(sides, paths, strict=False) if path])
     return (_standardised(numbers, members) if files.standardise else numbers).astype(np.float32)
+
+
+def classes_in(files: SubmittedFiles, options: TableOptions) -> tuple[str, ...]:
+    """The training file's labels in sorted order, as scikit-learn would number them."""
+    if is_array_file(files.train):
+        label = read_labelled(files.train, files.train_labels, options)[1]
+    else:
+        _require_label(files.train, options)
+        label = read_raw_columns(files.train, options)[0].label
+    with reading(str(files.train), options):
+        return encode_labels(label, missing=options.missing)[1]
 
 
 def read_submitted(

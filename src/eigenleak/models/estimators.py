@@ -3,14 +3,17 @@
 import difflib
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from eigenleak.data.dataset import Dataset
 from eigenleak.data.options import TaskName
 from eigenleak.errors import InputError
 from eigenleak.models.fingerprint import fingerprint_of
@@ -28,6 +31,18 @@ def is_estimator(model: Any) -> bool:
 
 def is_booster(estimator: Any) -> bool:
     return _library(estimator) in ("xgboost", "lightgbm")
+
+
+def as_it_was_fitted(data: Dataset, estimator: Any) -> Dataset:
+    """The table with the estimator's columns in its order, or as an array if it never saw their names."""
+    if not isinstance(table := data.raw, pd.DataFrame):
+        return data
+    names = list(getattr(estimator, "feature_names_in_", ()))
+    if names and set(names) <= set(table.columns):
+        table = table[names]
+    if is_booster(estimator):  # they take text only as categories
+        table = table.astype(dict.fromkeys(table.select_dtypes(exclude=["number", "bool"]), "category"))
+    return replace(data, raw=table if names or is_booster(estimator) else table.to_numpy())
 
 
 def check_fitted(estimator: Any) -> None:

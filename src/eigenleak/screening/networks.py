@@ -1,116 +1,126 @@
-"""Assess one network from its weights, and from its accuracies or losses where they are given."""
+"""Assess one network with a general calibration, from as much as is known of it."""
 
 from dataclasses import dataclass, replace
 
-import pandas as pd
+import numpy as np
 
-from eigenleak.calibration.stored import Calibration
+from eigenleak.calibration.general import tiers
+from eigenleak.calibration.general.stored import GeneralCalibration
 from eigenleak.checkpoints.checkpoint import Checkpoint
+from eigenleak.checkpoints.dense import DenseNetwork, dense_network
 from eigenleak.config.evidence import ModelEvidence
 from eigenleak.config.policy import Policy
 from eigenleak.errors import InputError
-from eigenleak.leakage.signals import accuracy_metrics, loss_metrics
-from eigenleak.screening.outputs import read_train_and_test
-from eigenleak.screening.verdict import AUDIT, CANNOT_ASSESS, VERDICTS, Assessment, assess
+from eigenleak.leakage.signals import accuracy_metrics
+from eigenleak.screening.general import assess
+from eigenleak.screening.measured import Measured, loss_inputs
+from eigenleak.screening.outputs import read_train_and_test, signals_of
+from eigenleak.screening.running import MisreadError, losses_from_files
+from eigenleak.screening.verdict import CANNOT_ASSESS, VERDICTS, Assessment
 from eigenleak.spectra.arrays import fits_float32
-from eigenleak.spectra.metrics import Spectra
-from eigenleak.spectra.norms import weight_metrics
-from eigenleak.spectra.power_law import MIN_EIGENVALUES
+from eigenleak.spectra.invariants import invariant_metrics
 from eigenleak.spectra.untrained import biases_are_zero, looks_untrained
 
-_MEASURE = "Measure its accuracies for a closer prediction, or run `eigenleak audit`."
+_NOT_DENSE = (
+    "From its weights the screen predicts only for a dense network with a hidden layer, and this is not one. Give its "
+    "outputs in an evidence file, or run `eigenleak audit`."
+)
+_SELF_REPORTED = "Its accuracies or losses are self-reported, and can only raise its priority."
 
 
-class _NotCoveredError(Exception):
-    """The network is of a family that no calibration covers. The message says why."""
-
-
-def _what_else_it_holds(checkpoint: Checkpoint) -> str:
-    kinds = {layer.left_out or "" for layer in checkpoint.left_out}
-    kinds |= {f"the operator {name}" if name[0].isupper() else name for name in checkpoint.other_operators}
-    kinds |= {"a convolution" for weight in checkpoint.weights.values() if weight.ndim > 2}
-    return f"it holds {', '.join(sorted(kinds))}" if kinds else "its layers don't form one chain with a hidden layer"
-
-
-def _weight_features(checkpoint: Checkpoint) -> dict[str, float]:
-    """The network as a row of a runs table."""
-    if (order := checkpoint.mlp_layers()) is None:
-        found = _what_else_it_holds(checkpoint)
-        raise _NotCoveredError(f"The calibration covers plain MLPs, and this is not one: {found}. {AUDIT}")
-    weights, biases = [checkpoint.weights[name] for name in order], list(checkpoint.biases.values())
-    if len({len(weight) for weight in weights[:-1]}) > 1:
-        raise _NotCoveredError(
-            f"The calibration covers MLPs whose hidden layers are equally wide, and this is not one. {AUDIT}"
-        )
-    spectra = Spectra.of(dict(zip(order, weights, strict=True)))
-    for layer in spectra.layers:
-        if layer.left_out and (min(layer.shape) >= MIN_EIGENVALUES or not spectra.analysed):
-            raise _NotCoveredError(f"Layer {layer.name[:80]!r} can't be analysed ({layer.left_out}). {AUDIT}")
-    if not all(map(fits_float32, (*weights, *biases))):
-        raise _NotCoveredError("It holds NaN or infinity. Check that this is the final file.")
-    if looks_untrained(weights, biases):
-        raise _NotCoveredError("Its weights are those of an untrained network. Check that this is the final file.")
-    return weight_metrics(weights, spectra) | {
-        "depth": len(weights) - 1,
-        "width": len(weights[0]),
-        "parameters": sum(weight.numel() + len(weight) for weight in weights),
-        "features": weights[0].shape[1],
-        "classes": max(2, len(weights[-1])),
+def _weight_inputs(network: DenseNetwork | None) -> dict[str, float]:
+    """Empty for a network that is not dense, or has no hidden layer."""
+    if network is None or len(network.weights) < 2:
+        return {}
+    sizes = [len(weight) for weight in network.weights]
+    return invariant_metrics(network.folded) | {
+        "depth": len(sizes) - 1,
+        "width": max(sizes[:-1]),
+        "parameters": network.parameters,
+        "features": network.weights[0].shape[1],
+        "classes": max(2, sizes[-1]),
     }
 
 
-def _tiers(evidence: ModelEvidence | None) -> dict[str, dict[str, float]]:
-    """The tiers that the evidence opens, each with the inputs that it adds to the weights'."""
-    tiers: dict[str, dict[str, float]] = {"weights": {}}
-    if evidence and evidence.train_accuracy is not None and evidence.test_accuracy is not None:
-        tiers["accuracies"] = accuracy_metrics(evidence.train_accuracy, evidence.test_accuracy)
-    if evidence and evidence.train_outputs and evidence.test_outputs:
-        train, test = read_train_and_test(evidence.train_outputs, evidence.test_outputs)
-        if train.accuracy is not None and test.accuracy is not None:
-            tiers["accuracies"] = accuracy_metrics(train.accuracy, test.accuracy)
-        tiers["losses"] = loss_metrics(train.values, test.values)
-    return tiers
+def _fault(network: DenseNetwork) -> str | None:
+    if not all(map(fits_float32, (*network.folded, *network.biases))):
+        return "It holds NaN or infinity."
+    if not all(weight.any() for weight in network.folded):
+        return "One of its layers is all zeros."
+    return (
+        "Its weights are those of an untrained network." if looks_untrained(network.weights, network.biases) else None
+    )
+
+
+def _from_outputs(evidence: ModelEvidence) -> Measured:
+    assert evidence.train_outputs and evidence.test_outputs
+    train, test = read_train_and_test(evidence.train_outputs, evidence.test_outputs)
+    signals = signals_of(train, test)
+    assert signals.label is not None
+    if train.labels is None or test.labels is None:
+        doubts = ["bare losses don't show single classes"]
+    else:
+        doubts = [] if np.isin(train.labels, test.labels).all() else ["some class has no test rows"]
+    return Measured(loss_inputs(signals, max(2, signals.label.max() + 1)), doubts)
 
 
 @dataclass(frozen=True)
 class NetworkScreen:
-    calibration: Calibration
+    calibration: GeneralCalibration
     policy: Policy
-    doubt: str | None
-    """Why the declared data rules out `lower-priority` for every model, if it does."""
+    train_size: int | None
 
     def assess(self, checkpoint: Checkpoint, evidence: ModelEvidence | None) -> Assessment:
+        """Measured evidence takes the place of the weights' prediction. Any other can only raise it."""
+        network = dense_network(checkpoint)
+        if network and (fault := _fault(network)):
+            return Assessment(CANNOT_ASSESS, f"{fault} Check that this is the final file.")
+        weights = _weight_inputs(network)
+        unlike = [f"it holds {', '.join(network.left_aside)}"] if network and network.left_aside else []
+        if network and biases_are_zero(network.biases):
+            unlike.append("its biases are all zero")
+        alone = self._from_weights(weights, unlike)
+        if evidence is None:
+            return alone
         try:
-            features = _weight_features(checkpoint)
-        except _NotCoveredError as reason:
-            return Assessment(CANNOT_ASSESS, str(reason))
-        doubt = self.doubt
-        if biases_are_zero(list(checkpoint.biases.values())):
-            doubt = f"its biases are all zero, unlike those of the calibration's models. {AUDIT}"
-        if checkpoint.flags:
-            doubt = "the file carries more than a model."
-        try:
-            tiers = _tiers(evidence)
+            closer = self._with_evidence(network, weights, unlike, evidence, bool(checkpoint.flags))
         except InputError as error:
-            alone = self._choose(features, _tiers(None), "its evidence was refused.", measured=False)
-            return replace(alone, reason=f"{alone.reason} {error}", refused=True)
-        return self._choose(features, tiers, doubt, measured=bool(evidence and evidence.measured))
+            return replace(alone, reason=f"{alone.reason} {error}", refused=not isinstance(error, MisreadError))
+        if closer is None or evidence.is_measured:
+            return closer or alone
+        chosen = min(alone, closer, key=lambda each: (VERDICTS.index(each.verdict), not each.predicted))
+        return replace(chosen, reason=f"{chosen.reason} {_SELF_REPORTED}")
 
-    def _choose(
-        self, features: dict[str, float], tiers: dict[str, dict[str, float]], doubt: str | None, measured: bool
-    ) -> Assessment:
-        """The assessment of one tier: the most urgent, unless the checker measured the evidence."""
-        has_evidence = len(tiers) > 1
-        found = {}
-        for tier, inputs in tiers.items():
-            remedy = _MEASURE if tier == "weights" and not (measured and has_evidence) else AUDIT
-            model = pd.DataFrame([features | inputs])
-            (found[tier],) = assess(self.calibration, self.policy, tier, model, doubt, remedy)
-        if measured and all(assessment.predicted for assessment in found.values()):
-            # The calibration chooses the tier, not this model's figures: the best of several tries would miss more.
-            return found[self.calibration.best_tier(found, self.policy.figure)]
-        chosen = min(found.values(), key=lambda assessment: VERDICTS.index(assessment.verdict))
-        if has_evidence and not measured:
-            remark = "Its accuracies or losses are self-reported, and can only raise its priority."
-            return replace(chosen, reason=f"{chosen.reason} {remark}")
-        return chosen
+    def _from_weights(self, weights: dict[str, float], unlike: list[str]) -> Assessment:
+        if not weights:
+            return Assessment(CANNOT_ASSESS, _NOT_DENSE)
+        if self.train_size:
+            return assess(self.calibration, self.policy, tiers.SIZED, weights | {"members": self.train_size}, unlike)
+        return assess(self.calibration, self.policy, tiers.WEIGHTS, weights, unlike)
+
+    def _with_evidence(
+        self,
+        network: DenseNetwork | None,
+        weights: dict[str, float],
+        unlike: list[str],
+        evidence: ModelEvidence,
+        is_flagged: bool,
+    ) -> Assessment | None:
+        """None if the evidence opens no further tier."""
+        if evidence.dataset:
+            losses = losses_from_files(network, evidence)
+        elif evidence.train_outputs:
+            losses = _from_outputs(evidence)
+        elif weights and evidence.train_accuracy is not None and evidence.test_accuracy is not None:
+            inputs = weights | accuracy_metrics(evidence.train_accuracy, evidence.test_accuracy)
+            return assess(self.calibration, self.policy, tiers.ACCURACIES, inputs, unlike)
+        else:
+            return None
+        doubts = losses.doubts + ["the file carries more than a model"] * is_flagged
+        if weights:
+            unlike = unlike + losses.unlike
+            found = assess(self.calibration, self.policy, tiers.LOSSES, losses.inputs | weights, unlike, doubts)
+        else:
+            unlike = ["the calibration's networks are MLPs"]
+            found = assess(self.calibration, self.policy, tiers.LOSSES_ALONE, losses.inputs, unlike, doubts)
+        return replace(found, reason=f"{found.reason} {losses.remark}".strip())

@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 
 from eigenleak.data.arrays import pick, read_arrays
 from eigenleak.errors import InputError
+from eigenleak.leakage.signals import Signals
 
 _MIN_RECORDS = 100
 _ROUNDING = 0.02
@@ -17,7 +18,9 @@ class Losses(NamedTuple):
     values: np.ndarray
     """[records]: cross-entropies, in nats."""
     accuracy: float | None
-    """Known only if the file holds predictions."""
+    """Known only if the file holds predictions, as are the rest."""
+    labels: np.ndarray | None = None
+    logits: np.ndarray | None = None
 
 
 def _look_like_probabilities(outputs: np.ndarray) -> bool:
@@ -53,7 +56,7 @@ def _from_predictions(arrays: dict[str, np.ndarray], path: Path) -> Losses:
     if len(labels) != len(logits) or not np.isin(labels, range(logits.shape[1])).all():
         raise InputError(f"{path}: `labels` must give each row's class as a column number, counted from 0.")
     losses = logsumexp(logits, axis=1) - logits[np.arange(len(labels)), labels.astype(int)]
-    return Losses(losses, float((logits.argmax(axis=1) == labels).mean()))
+    return Losses(losses, float((logits.argmax(axis=1) == labels).mean()), labels.astype(int), logits)
 
 
 def read_outputs(path: Path) -> Losses:
@@ -95,3 +98,16 @@ def read_train_and_test(train_path: Path, test_path: Path) -> tuple[Losses, Loss
         f"{suspect} has no value over 1, so it may hold probabilities and not losses. Save `labels` with `logits` or "
         "`probabilities` in a .npz file, from which the losses are computed."
     )
+
+
+def signals_of(train: Losses, test: Losses) -> Signals:
+    """Bare losses are read as those of two classes, in which a record is right if its loss is under ln 2."""
+    members = np.arange(len(train.values))
+    if train.logits is not None and test.logits is not None:
+        if train.logits.shape[1] != test.logits.shape[1]:
+            raise InputError("The training and the test outputs have different numbers of classes. Check the evidence.")
+        labels = np.concatenate([np.asarray(side.labels) for side in (train, test)])
+        return Signals.from_logits(np.vstack([train.logits, test.logits]), labels, members)
+    losses = np.concatenate([train.values, test.values]).clip(1e-12, 700)
+    logits = np.column_stack([np.zeros(len(losses)), np.log(np.expm1(losses))])
+    return Signals.from_logits(logits, np.zeros(len(losses), int), members)

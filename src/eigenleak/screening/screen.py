@@ -6,18 +6,20 @@ import os
 import shlex
 import subprocess
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-from eigenleak.calibration.stored import Calibration, read_calibration
+from eigenleak.calibration.general.stored import GeneralCalibration
+from eigenleak.calibration.reading import read_calibration
+from eigenleak.calibration.stored import Calibration
 from eigenleak.checkpoints.estimators import is_estimator_file, read_estimator
 from eigenleak.checkpoints.kinds import ForeignModelError, reading
 from eigenleak.checkpoints.onnx_file import files_of
-from eigenleak.config.evidence import EvidenceConfig, ModelEvidence
-from eigenleak.config.loading import load
+from eigenleak.config.evidence import ModelEvidence
+from eigenleak.config.loading import Source, load
 from eigenleak.config.policy import DEFAULT_POLICY, Policy
 from eigenleak.errors import InputError
 from eigenleak.leakage.attacks import DEFAULT_ATTACK
@@ -25,8 +27,11 @@ from eigenleak.reports import render
 from eigenleak.reports.files import check_file, write_file
 from eigenleak.reports.folder import folder_name
 from eigenleak.reports.formats import counted
+from eigenleak.screening.cost import expected_shadows
+from eigenleak.screening.evidence import QueueEvidence
+from eigenleak.screening.measured import read_files
 from eigenleak.screening.queue import find_models
-from eigenleak.screening.verdict import ATTACK_FIRST, AUDIT, CANNOT_ASSESS, VERDICTS, Assessment, mismatch
+from eigenleak.screening.verdict import CANNOT_ASSESS, VERDICTS, Assessment, mismatch
 
 logger = logging.getLogger(__name__)
 
@@ -39,36 +44,44 @@ File = str | os.PathLike[str]
 class _Finding:
     assessment: Assessment
     flags: list[str] = field(default_factory=list)
-    stored_rows: int = 0
     read: bool = True
 
 
-def _screen_estimator(file: Path) -> _Finding:
-    from eigenleak.checkpoints.stored_rows import stored_rows
+@dataclass(frozen=True)
+class _Examiner:
+    calibration: Calibration | GeneralCalibration
+    policy: Policy
+    dataset: str | None
+    train_size: int | None
 
-    found = read_estimator(file)
-    if stored := stored_rows(found.estimator):
-        reason = f"{stored} Whoever has the file has those records, so it is over any limit, with no attack needed."
-        return _Finding(Assessment(ATTACK_FIRST, reason), found.flags, stored.count)
-    reason = f"It is an estimator ({type(found.estimator).__name__}), and the screen predicts only for networks."
-    return _Finding(Assessment(CANNOT_ASSESS, f"{reason} {AUDIT}"), found.flags)
+    def examine(self, file: Path, evidence: ModelEvidence | None) -> _Finding:
+        try:
+            return (self._estimator if is_estimator_file(file) else self._network)(file, evidence)
+        except InputError as error:
+            refused = not isinstance(error, ForeignModelError)
+            return _Finding(Assessment(CANNOT_ASSESS, str(error), refused=refused), read=False)
 
+    def _estimator(self, file: Path, evidence: ModelEvidence | None) -> _Finding:
+        from eigenleak.screening.estimators import assess_estimator
 
-def _examine(
-    file: Path, evidence: ModelEvidence | None, calibration: Calibration, policy: Policy, doubt: str | None
-) -> _Finding:
-    try:
-        if is_estimator_file(file):
-            return _screen_estimator(file)
+        found = read_estimator(file)
+        return _Finding(assess_estimator(found, evidence, self.calibration, self.policy), found.flags)
+
+    def _network(self, file: Path, evidence: ModelEvidence | None) -> _Finding:
         # These load torch, which a queue of estimators doesn't need.
         from eigenleak.checkpoints.checkpoint import read_checkpoint
+        from eigenleak.screening.local import LocalScreen
         from eigenleak.screening.networks import NetworkScreen
 
+        screen: LocalScreen | NetworkScreen
+        if isinstance(self.calibration, GeneralCalibration):
+            screen = NetworkScreen(self.calibration, self.policy, self.train_size)
+        else:
+            screen = LocalScreen(
+                self.calibration, self.policy, mismatch(self.calibration, self.dataset, self.train_size)
+            )
         checkpoint = read_checkpoint(file)
-        return _Finding(NetworkScreen(calibration, policy, doubt).assess(checkpoint, evidence), checkpoint.flags)
-    except InputError as error:
-        refused = not isinstance(error, ForeignModelError)
-        return _Finding(Assessment(CANNOT_ASSESS, str(error), refused=refused), read=False)
+        return _Finding(screen.assess(checkpoint, evidence), checkpoint.flags)
 
 
 def _hashes(file: Path) -> dict[str, str]:
@@ -90,7 +103,7 @@ def _audit_commands(file: Path, hashes: dict[str, str]) -> list[str]:
     ]
 
 
-def _result(file: Path, finding: _Finding, evidence: ModelEvidence | None) -> dict[str, Any]:
+def _result(file: Path, finding: _Finding, evidence: ModelEvidence | None, policy: Policy) -> dict[str, Any]:
     assessment, hashes = finding.assessment, _hashes(file) if finding.read else {}
     reason = assessment.reason
     if finding.flags:
@@ -102,9 +115,11 @@ def _result(file: Path, finding: _Finding, evidence: ModelEvidence | None) -> di
         "reason": reason,
         "tier": assessment.tier,
         "predicted": assessment.predicted,
-        "self_reported": bool(evidence and not evidence.measured),
+        "self_reported": bool(evidence and not evidence.is_measured),
         "flags": finding.flags,
-        "stored_rows": finding.stored_rows,
+        "extrapolates": assessment.extrapolates,
+        "stored_rows": assessment.stored_rows,
+        "expected_shadows": expected_shadows(assessment, policy.figure, policy.limit) if finding.read else 0,
         "read": finding.read,
         "refused": assessment.refused,
         "sha256": hashes,
@@ -126,14 +141,23 @@ def summary(results: list[dict[str, Any]]) -> str:
     return f"{counted(len(results), 'file')}: {counts}." + (f" {unread:,} could not be read." if unread else "")
 
 
-def _read_evidence(file: File | None) -> dict[Path, ModelEvidence]:
-    entries = load(Path(file), EvidenceConfig).models if file else ()
-    by_file = {entry.file.resolve(): entry for entry in entries}
-    if len(by_file) < len(entries):
-        raise InputError(f"{file} lists a model twice.")
-    if absent := [path for path in by_file if not path.exists()]:
-        raise InputError(f"{file} names {absent[0]}, which does not exist. Paths start at the evidence file.")
-    return by_file
+def cost(results: list[dict[str, Any]]) -> str:
+    """A sentence on the audits that are needed, or nothing."""
+    if not (shadows := [result["expected_shadows"] for result in results if result["expected_shadows"]]):
+        return ""
+    return f"The {counted(len(shadows), 'audit')} will train about {sum(shadows):,} look-alike models in all."
+
+
+def _policy_for(file: File | None, calibration: Calibration | GeneralCalibration) -> Policy:
+    """The default attack stands for the calibration's. A general one covers `robust`, which `combined` builds on."""
+    policy = load(Path(file), Policy) if file else DEFAULT_POLICY
+    covered = (DEFAULT_ATTACK, "robust" if isinstance(calibration, GeneralCalibration) else calibration.attack)
+    if policy.attack not in covered:
+        raise InputError(
+            f"The policy names the attack {policy.attack!r}, but the calibration predicts {calibration.attack!r}. "
+            f"Make one with `eigenleak calibrate --attack {policy.attack}`."
+        )
+    return policy.model_copy(update={"attack": calibration.attack})
 
 
 def _write_page(path: Path, **context: Any) -> None:
@@ -149,24 +173,30 @@ def screen_models(
     dataset: str | None = None,
     train_size: int | None = None,
     evidence: File | None = None,
+    data: Source | None = None,
+    classes: Sequence[str] = (),
     html: File | None = None,
 ) -> list[dict[str, Any]]:
     """Say which saved models to audit first, in seconds and with none of their code run.
 
     Args:
         models: Model files, or folders of them.
-        calibration: A file from `build_calibration`. The default one only ranks, and never says `lower-priority`.
+        calibration: A file from `build_calibration`. The default one is for any dataset.
         policy: A YAML file with the attack, the FPR and the limit.
         dataset: The name of the data that the models were trained on.
         train_size: How many rows they were trained on.
         evidence: A YAML file with their accuracies or losses, which make predictions closer.
+        data: The models' training and test files, on which their losses are then measured. It has the keys of an
+            audit file's `dataset`, such as `{"train": "train.csv", "test": "test.csv", "label": "y"}`.
+        classes: The labels of `data` in the order of the models' outputs. By default they are sorted.
         html: A page to write, ending in `.html`.
 
     Returns:
         One dict a file, the most urgent first. `verdict` is `attack-first`, `cannot-assess` or `lower-priority`, and
         `reason` says why. `predicted` gives each figure's `value`, `low` and `high`, where there is a prediction.
-        `stored_rows` counts the training rows found in the model, and `commands` audit it. A file that can't be read
-        is `cannot-assess` with `read` false, and the others are still screened.
+        `stored_rows` counts the training rows found in the model, `commands` audit it, and `expected_shadows` is how
+        many copies that will probably train. A file that can't be read is `cannot-assess` with `read` false, and the
+        others are still screened.
 
     Example:
         >>> import eigenleak
@@ -176,35 +206,32 @@ def screen_models(
         >>> result["stored_rows"]
         0
     """
-    rule = load(Path(policy), Policy) if policy else DEFAULT_POLICY
-    fitted, evidence_of = read_calibration(Path(calibration) if calibration else None), _read_evidence(evidence)
-    if rule.attack == DEFAULT_ATTACK:  # the default stands for whichever attack the calibration was fitted on
-        rule = rule.model_copy(update={"attack": fitted.attack})
-    if fitted.attack != rule.attack:
-        raise InputError(
-            f"The policy names the attack {rule.attack!r}, but the calibration predicts {fitted.attack!r}. "
-            f"Make one with `eigenleak calibrate --attack {rule.attack}`."
-        )
+    fitted = read_calibration(Path(calibration) if calibration else None)
+    rule, known = _policy_for(policy, fitted), QueueEvidence.read(evidence, data, classes)
     if html:
         check_file(Path(html), ".html")
-    outputs = (path for entry in evidence_of.values() for path in (entry.train_outputs, entry.test_outputs) if path)
-    paths = map(Path, [models] if isinstance(models, str | os.PathLike) else models)
-    queue = find_models(paths, {path.resolve() for path in outputs})
+    queue = find_models(map(Path, [models] if isinstance(models, str | os.PathLike) else models), known.files())
     for file in queue.passed_over:
         logger.info("Not a model, so not screened: %s", file)
     if not queue.files:
         raise InputError("There is no model file to screen there.")
 
-    doubt = mismatch(fitted, dataset, train_size)
-    results = []
+    examiner, results = _Examiner(fitted, rule, dataset, train_size), []
+    read_files.cache_clear()
     for file in queue.files:
-        given = evidence_of.get(file.resolve())
-        result = _result(file, _examine(file, given, fitted, rule, doubt), given)
+        result = _result(file, examiner.examine(file, known.of(file)), known.of(file), rule)
         results.append(result | {"policy": rule.model_dump(), "membership": fitted.membership})
+    read_files.cache_clear()
     results.sort(key=lambda result: _urgency(result, rule.figure))
     if html:
         declared = {"dataset": dataset, "train_size": train_size}
         _write_page(
-            Path(html), results=results, passed_over=queue.passed_over, calibration=fitted, policy=rule, **declared
+            Path(html),
+            results=results,
+            cost=cost(results),
+            passed_over=queue.passed_over,
+            calibration=fitted,
+            policy=rule,
+            **declared,
         )
     return results

@@ -1,4 +1,7 @@
-"""From a prediction to a verdict. Every doubt ends in `cannot-assess`, and "safe" is never a verdict."""
+"""The verdicts, and how a local calibration reaches one.
+
+Every doubt ends in `cannot-assess`, and "safe" is never a verdict.
+"""
 
 from dataclasses import dataclass, field
 
@@ -27,6 +30,9 @@ class Assessment:
     """By figure: `value`, `low` and `high`. Empty where the calibration doesn't reach."""
     refused: bool = False
     """Whether the file or its evidence was faulty."""
+    extrapolates: bool = False
+    """Whether the prediction is for a model unlike those of the calibration."""
+    stored_rows: int = 0
 
 
 def mismatch(calibration: Calibration, dataset: str | None, train_size: int | None) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -48,17 +49,21 @@ def correlations(groups: list[Group], attack: str) -> list[Row]:
 
 def _held_out(cohorts: pd.DataFrame, outcome: pd.Series) -> Iterator[tuple[str, pd.Series]]:
     """For each set of inputs that the runs have, every cohort's prediction by trees that never saw its dataset."""
-    seen = []
-    for name, wanted in INPUTS.items():
-        inputs = cohorts.reindex(columns=wanted).dropna(axis=1, how="all")
-        if inputs.columns.empty or list(inputs) in seen:
-            continue
-        seen.append(list(inputs))
-        predicted = pd.Series(np.nan, cohorts.index)
+
+    @cache
+    def predicted(names: tuple[str, ...]) -> pd.Series:
+        inputs, found = cohorts[list(names)], pd.Series(np.nan, cohorts.index)
         for held in cohorts.groupby("dataset").groups.values():
             trees = ExtraTreesRegressor(60, min_samples_leaf=2, max_features=0.5, random_state=0)
-            predicted[held] = trees.fit(inputs.drop(held), outcome.drop(held)).predict(inputs.loc[held])
-        yield name, predicted
+            found[held] = trees.fit(inputs.drop(held), outcome.drop(held)).predict(inputs.loc[held])
+        return found
+
+    present = {
+        name: tuple(cohorts.reindex(columns=wanted).dropna(axis=1, how="all")) for name, wanted in INPUTS.items()
+    }
+    for name, names in present.items():
+        if names and (name == "size" or names != present["size"]):
+            yield name, predicted(names)
 
 
 def _gain(first: np.ndarray, second: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -77,7 +82,8 @@ def predictions(groups: list[Group], attack: str) -> list[Row]:
         for group in groups:
             with _row(rows, kind, question, attack, group) as row:
                 own = outcome.index.intersection(group.means.index)
-                if not set(sets) <= set(predicted) or len(own) < MIN_COHORTS:
+                known = predicted.reindex(columns=sets).dropna(axis=1).T.drop_duplicates()
+                if len(known) < len(sets) or len(own) < MIN_COHORTS:
                     raise NotEstimableError("the runs lack these inputs or figures")
                 estimate(row, "estimate", statistic, *(predicted.loc[own, name] for name in sets), outcome[own])
     return rows

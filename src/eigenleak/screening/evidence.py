@@ -1,0 +1,46 @@
+"""What is known of a queue's models beside their files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from eigenleak.config.audit import AuditData
+from eigenleak.config.evidence import EvidenceConfig, ModelEvidence
+from eigenleak.config.loading import Source, load
+from eigenleak.errors import InputError
+
+
+@dataclass(frozen=True)
+class QueueEvidence:
+    listed: dict[Path, ModelEvidence]
+    """By the model's resolved path."""
+    shared: ModelEvidence | None
+    """The data of every model that is not listed."""
+
+    @classmethod
+    def read(cls, file: str | PathLike[str] | None, data: Source | None, classes: Sequence[str]) -> "QueueEvidence":
+        entries = load(Path(file), EvidenceConfig).models if file else ()
+        listed = {entry.file.resolve(): entry for entry in entries}
+        if len(listed) < len(entries):
+            raise InputError(f"{file} lists a model twice.")
+        if absent := [path for path in listed if not path.exists()]:
+            raise InputError(f"{file} names {absent[0]}, which does not exist. Paths start at the evidence file.")
+        if data is None:
+            return cls(listed, None)
+        files = load(data, AuditData)
+        if files.test is None:
+            raise InputError("Give both --train and --test: the losses compare the two.")
+        if absent := [path for path in (files.train, files.test) if not path.is_file()]:
+            raise InputError(f"{absent[0]} is not a file. Check --train and --test.")
+        return cls(listed, ModelEvidence(file=Path(), dataset=files, classes=tuple(classes)))
+
+    def of(self, model: Path) -> ModelEvidence | None:
+        return self.listed.get(model.resolve(), self.shared)
+
+    def files(self) -> set[Path]:
+        """The files of outputs and of data, which are no models."""
+        entries = [*self.listed.values(), *filter(None, [self.shared])]
+        named = [path for entry in entries for path in (entry.train_outputs, entry.test_outputs)]
+        named += [value for entry in entries for _, value in entry.dataset or ()]
+        return {path.resolve() for path in named if isinstance(path, Path)}

@@ -1,0 +1,80 @@
+"""From a general calibration's prediction to a verdict, for a model that was trained on any data."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from eigenleak.analysis.metrics import label
+from eigenleak.calibration.general.stored import GeneralCalibration, hides_a_class
+from eigenleak.calibration.general.tiers import CLEARING, LOSSES, TIERS, class_figure
+from eigenleak.calibration.stored import FIGURES
+from eigenleak.config.policy import Policy
+from eigenleak.screening.verdict import ATTACK_FIRST, AUDIT, CANNOT_ASSESS, LOWER_PRIORITY, Assessment
+
+GIVE_DATA = "Give its data with --train, --test and --label for a closer prediction, or run `eigenleak audit`."
+_WORDS = {"members": "training size", "features": "number of inputs", "classes": "number of classes"}
+_MOST_NAMED = 3
+
+
+def _outside(calibration: GeneralCalibration, tier: str, model: pd.DataFrame) -> list[str]:
+    outside = calibration.tiers[tier].outside(model).iloc[0]
+    words = (
+        "the shape of its weights" if name.startswith("unit_") else f"its {_WORDS.get(name, label(name))}"
+        for name in outside.index[outside]
+    )
+    if names := list(dict.fromkeys(words))[:_MOST_NAMED]:
+        return [f"the calibration saw nothing like {' or '.join(names)}"]
+    return []
+
+
+def _under_the_limit(
+    calibration: GeneralCalibration, policy: Policy, tier: str, model: pd.DataFrame
+) -> tuple[str, str]:
+    """For a prediction under the limit, from a tier that may clear, about which nothing is in doubt."""
+    fit, limits, under = calibration.tiers[tier], policy.limits, "The prediction is under the limit"
+    bound, class_bound = (
+        fit.bound(figure, model, calibration.shadows_a_side)[0]
+        for figure in (policy.figure, class_figure(policy.figure))
+    )
+    record = fit.record(limits)
+    tested = f"on datasets that it had not seen, it missed {record.missed} of {record.leaky} models over this limit"
+    if bound >= limits.limit:
+        return CANNOT_ASSESS, f"{under}, but not by enough to be sure. {AUDIT}"
+    if model["non_members"].iloc[0] < calibration.fewest_test_rows:
+        return CANNOT_ASSESS, f"{under}, but it needs {calibration.fewest_test_rows} test rows to be sure. {AUDIT}"
+    if class_bound >= limits.subgroup_limit or hides_a_class(model).iloc[0]:
+        return CANNOT_ASSESS, f"{under}, but one of its classes may be exposed. {AUDIT}"
+    if not record.supports_clearing:
+        return CANNOT_ASSESS, f"{under}, but the screen's record is too weak to rely on: {tested}. {AUDIT}"
+    return LOWER_PRIORITY, f"Its whole predicted range is under the limit. The screen can err: {tested}."
+
+
+def assess(
+    calibration: GeneralCalibration,
+    policy: Policy,
+    tier: str,
+    inputs: dict[str, float],
+    unlike: Sequence[str] = (),
+    doubts: Sequence[str] = (),
+) -> Assessment:
+    """`unlike` has clauses on how the model differs from the calibration's, and `doubts` on its evidence."""
+    model, fit = pd.DataFrame([inputs]), calibration.tiers[tier]
+    predicted = {
+        figure: dict(zip(("value", "low", "high"), fit.predict(figure, model)[0].tolist(), strict=True))
+        for figure in FIGURES
+    }
+    extrapolates = (*unlike, *_outside(calibration, tier, model))
+    has_losses, under = "loss_tnr" in TIERS[tier], "The prediction is under the limit, but"
+    if predicted[policy.figure]["value"] > policy.limit:
+        verdict, reason = ATTACK_FIRST, f"Its predicted leakage is over the limit. {AUDIT}"
+    elif doubts:
+        verdict, reason = CANNOT_ASSESS, f"{under} {doubts[0]}. {AUDIT}"
+    elif not has_losses:
+        verdict, reason = CANNOT_ASSESS, f"{under} its {tier} can only put it in order. {GIVE_DATA}"
+    elif extrapolates or tier not in CLEARING:
+        verdict, reason = CANNOT_ASSESS, f"{under} it can't be relied on for such a model. {AUDIT}"
+    else:
+        verdict, reason = _under_the_limit(calibration, policy, tier, model)
+    if extrapolates:
+        reason += f" The prediction extrapolates: {'; '.join(extrapolates)}."
+    return Assessment(verdict, reason, LOSSES if has_losses else tier, predicted, extrapolates=bool(extrapolates))
