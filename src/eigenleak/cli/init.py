@@ -34,12 +34,17 @@ def init(
     audit: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Write only an audit file, from what this model's file shows.")
     ] = None,
+    practice: Annotated[bool, typer.Option("--practice", help="Write made-up data and two models to try.")] = False,
 ) -> None:
     """Write a starter workspace, with a sweep for your table or an audit file for a model."""
     if table is None and (folder.is_file() or folder.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet")):
         folder, table = Path(), folder
-    written = eigenleak.init_workspace(folder, table=table, label=label, audit=audit)
-    if audit:
+    written = eigenleak.init_workspace(folder, table=table, label=label, audit=audit, practice=practice)
+    if practice:
+        print(printable(f"Wrote made-up data and two models to {folder}. There, try:"))
+        print("  eigenleak screen queue --train train.csv --test test.csv --label readmitted")
+        print("  eigenleak audit request-1.yaml")
+    elif audit:
         _print_audit_steps(folder)
     else:
         _print_sweep_steps(folder, written)

@@ -35,9 +35,9 @@ def search(
     )
     table, best = result.trials, result.recommended
     states = table.loc[table["trial"].notna(), "state"].value_counts()
-    trials = counted(states.sum(), "trial")
+    total = counted(states.sum(), "trial")
     counts = "".join(f", {count:,} {state}" for state, count in states.items())
-    print(f"{printable(result.experiment)}: {trials}{counts}. Membership is by {result.membership}.")
+    print(f"{printable(result.experiment)}: {total}{counts}. Membership is by {result.membership}.")
     settings = ["model", *(name for name in result.varied if name not in ("depth", "width"))]
     table = table.assign(**{result.utility: table["utility"]})
     columns = ["origin", *settings, result.utility, "tpr", "tpr_low", "tpr_high"]

@@ -30,7 +30,7 @@ _LEAST_LIKENESS = 0.75
 
 
 def hint(key: str, section: tuple[str, ...], sections: Mapping[tuple[str, ...], Sequence[str]], may_list: bool) -> str:
-    """`sections` has the keys of each section, by its path. A key that is like none of ours gets the list, if it `may_list`."""
+    """`sections` has each section's keys, by its path. If it `may_list`, a key like none of ours gets the list."""
 
     def homes(name: str) -> str:
         return " or ".join(".".join(path) or "the top level" for path, keys in sections.items() if name in keys)

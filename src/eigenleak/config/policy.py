@@ -54,7 +54,7 @@ class Policy(Section):
         return Limits(self.fpr, self.limit, subgroup_limit, self.attack)
 
     def __str__(self) -> str:
-        rule = f"The limit is a TPR of {self.limit:g} at FPR {self.fpr:g}."
+        rule = f"The limit is a TPR of {100 * self.limit:g}% at an FPR of {100 * self.fpr:g}%."
         caution = " It is an illustration, not advice: set your own with a policy file."
         return rule + caution if self.illustration else rule
 

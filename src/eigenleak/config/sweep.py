@@ -150,4 +150,4 @@ class SweepFile(SweepConfig):
 
     def sweeps(self) -> list[SweepConfig]:
         """One for each dataset."""
-        return [SweepConfig.model_construct(**dict(self) | {"dataset": each}) for each in self.dataset]
+        return [SweepConfig.model_construct(None, **dict(self) | {"dataset": each}) for each in self.dataset]

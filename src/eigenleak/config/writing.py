@@ -12,7 +12,7 @@ from eigenleak.models.architecture import Architecture
 from eigenleak.training.setting_rows import Group
 
 
-def _path(file: Path, folder: Path) -> str:
+def relative_path(file: Path, folder: Path) -> str:
     """From `folder`, so that the two can be moved together. Windows has no such path between two drives."""
     file, folder = file.absolute(), folder.resolve()
     return Path(os.path.relpath(file, folder) if file.anchor == folder.anchor else file).as_posix()
@@ -28,7 +28,7 @@ def _model(model: Architecture, folder: Path) -> str:
     name = name_without_call(model)
     if not (model.file and (model.sources or ".py:" in name)):
         return model.name
-    return f"{_path(model.file, folder)}:{re.split('[:.]', name)[-1]}{model.name.removeprefix(name)}"
+    return f"{relative_path(model.file, folder)}:{re.split('[:.]', name)[-1]}{model.name.removeprefix(name)}"
 
 
 def as_written(value: Any, folder: Path) -> Any:
@@ -45,4 +45,4 @@ def as_written(value: Any, folder: Path) -> Any:
         return [as_written(item, folder) for item in value]
     if isinstance(value, Architecture):
         return _model(value, folder)
-    return _path(value, folder) if isinstance(value, Path) else value
+    return relative_path(value, folder) if isinstance(value, Path) else value

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from eigenleak.analysis.metrics import label
-from eigenleak.calibration.general.stored import GeneralCalibration, hides_a_class
+from eigenleak.calibration.general.stored import FEWEST_LEAKY, GeneralCalibration, hides_a_class
 from eigenleak.calibration.general.tiers import CLEARING, LOSSES, TIERS, class_figure
 from eigenleak.calibration.stored import FIGURES
 from eigenleak.config.policy import Policy
@@ -44,6 +44,9 @@ def _under_the_limit(
         return CANNOT_ASSESS, f"{under}, but it needs {calibration.fewest_test_rows} test rows to be sure. {AUDIT}"
     if class_bound >= limits.subgroup_limit or hides_a_class(model).iloc[0]:
         return CANNOT_ASSESS, f"{under}, but one of its classes may be exposed. {AUDIT}"
+    if record.leaky < FEWEST_LEAKY:
+        few = f"the screen was tested on only {record.leaky} such models that were over this limit"
+        return CANNOT_ASSESS, f"{under}, but {few}. {AUDIT}"
     if not record.supports_clearing:
         return CANNOT_ASSESS, f"{under}, but the screen's record is too weak to rely on: {tested}. {AUDIT}"
     return LOWER_PRIORITY, f"Its whole predicted range is under the limit. The screen can err: {tested}."

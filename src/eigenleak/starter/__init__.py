@@ -63,12 +63,21 @@ def _audit_files(folder: Path, model: Path, table: Path | None, label: str | Non
     return {"audit.yaml": audit_text(model, folder, table, label)} | absent
 
 
+def _practice_files(folder: Path) -> dict[Path, bytes]:
+    from eigenleak.starter.practice import practice_files
+
+    texts = {"policy.yaml": _template("policy.yaml", {})} | schema_files()
+    content = practice_files() | {name: text.encode() for name, text in texts.items()}
+    return {folder / name: each for name, each in content.items()}
+
+
 def init_workspace(
     folder: str | PathLike[str] = ".",
     *,
     table: str | PathLike[str] | None = None,
     label: str | None = None,
     audit: str | PathLike[str] | None = None,
+    practice: bool = False,
 ) -> list[Path]:
     """Write files to start from: a sweep, a search, an audit and a policy, with schemas for an editor.
 
@@ -80,6 +89,7 @@ def init_workspace(
         label: The table's column to predict. For a sweep it is by default the last.
         audit: A model's file. Only an audit file and a policy are then written. The audit file has what the model's
             file shows, and `FILL-IN` for each value that its submitter must give. No pickle is opened.
+        practice: Whether to write, in place of all that, made-up data with two models and their audit files.
 
     Returns:
         The files that were written.
@@ -93,8 +103,13 @@ def init_workspace(
         True
     """
     folder, data = Path(folder), None if table is None else Path(table)
-    texts = _study_files(folder, data, label) if audit is None else _audit_files(folder, Path(audit), data, label)
-    content = {folder / name: text.encode() for name, text in texts.items()}
+    if practice:
+        if table or label or audit:
+            raise InputError("--practice brings its own data and models. Leave out --table, --label and --audit.")
+        content = _practice_files(folder)
+    else:
+        texts = _study_files(folder, data, label) if audit is None else _audit_files(folder, Path(audit), data, label)
+        content = {folder / name: text.encode() for name, text in texts.items()}
     if taken := [str(file) for file in content if os.path.lexists(file)]:
         raise InputError(f"Nothing was written, because these exist: {', '.join(taken)}. Name another folder.")
     for file, text in content.items():

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from eigenleak.checkpoints.kinds import UntrustedPickleError
 from eigenleak.checkpoints.sacroml_target import is_target_folder
 from eigenleak.config.audit import FILL_IN
 from eigenleak.config.train import TrainConfig
+from eigenleak.config.writing import relative_path
 from eigenleak.errors import InputError
 from eigenleak.reports.folder import folder_name
 from eigenleak.training.settings import SETTINGS
@@ -150,20 +150,16 @@ def _declared_lines(shown: _Shown) -> list[str]:
 
 def audit_text(model: Path, folder: Path, table: Path | None, label: str | None) -> str:
     """The audit file that goes in `folder`. `table` is the training data and `label` its column, if they are known."""
-
-    def path_of(file: Path) -> str:
-        return quoted(Path(os.path.relpath(file.absolute(), folder.resolve())).as_posix())
-
-    shown = _inspect(model)
+    shown, train = _inspect(model), quoted(relative_path(table, folder)) if table else FILL_IN
     lines = [
         "# yaml-language-server: $schema=schemas/audit.json",
         f"# {shown.description}.",
         f"# Its submitter must replace every {FILL_IN}. Paths start at this file's folder.",
         f"name: {quoted('audit-' + folder_name(model.stem))}",
-        f"weights: {path_of(model)}",
+        f"weights: {quoted(relative_path(model, folder))}",
         *_classes_lines(shown),
         f"dataset:   # two tables, each with {shown.inputs}",
-        f"  train: {path_of(table) if table else FILL_IN}   # every row that the model was trained on",
+        f"  train: {train}   # every row that the model was trained on",
         f"  test: {FILL_IN}   # rows like those, which it never saw",
         f"  label: {quoted(label) if label else FILL_IN}   # the column that it predicts",
         "  # group: person_id   # if a person can have several rows",

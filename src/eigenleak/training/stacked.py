@@ -161,8 +161,9 @@ class KernelLearner(StackLearner):
     def train(
         self, members: Sequence[Member], examples: Examples, hardware: Hardware, progress: Progress
     ) -> Iterator[Trained]:
-        learner = self.on(hardware)
-        return (super() if learner is self else learner).train(members, examples, hardware, progress)
+        if (learner := self.on(hardware)) is not self:
+            return learner.train(members, examples, hardware, progress)
+        return super().train(members, examples, hardware, progress)
 
     def chunking(self, pool: int, members: int, hardware: Hardware) -> Chunking:
         return Chunking(1, super().chunking(pool, members, hardware).chunk)

@@ -76,14 +76,21 @@ def predictions(groups: list[Group], attack: str) -> list[Row]:
     outcome = column(cohorts, f"ln_{attack}_{STRICT_TPR}").dropna()
     cohorts = cohorts.loc[outcome.index]
     predicted = pd.DataFrame(dict(_held_out(cohorts, outcome)) if cohorts["dataset"].nunique() > 1 else {})
-    questions = [(RANKING, name, spearman, (name,)) for name in INPUTS]
+    questions = [(RANKING, name, [name]) for name in INPUTS]
+    questions += [(COMPARISON, name, list(sets)) for name, sets in COMPARISONS.items()]
     rows: list[Row] = []
-    for kind, question, statistic, sets in (*questions, *((COMPARISON, q, _gain, s) for q, s in COMPARISONS.items())):
+    for kind, question, sets in questions:
         for group in groups:
             with _row(rows, kind, question, attack, group) as row:
                 own = outcome.index.intersection(group.means.index)
                 known = predicted.reindex(columns=sets).dropna(axis=1).T.drop_duplicates()
                 if len(known) < len(sets) or len(own) < MIN_COHORTS:
                     raise NotEstimableError("the runs lack these inputs or figures")
-                estimate(row, "estimate", statistic, *(predicted.loc[own, name] for name in sets), outcome[own])
+                estimate(
+                    row,
+                    "estimate",
+                    _gain if kind == COMPARISON else spearman,
+                    *(predicted.loc[own, name] for name in sets),
+                    outcome[own],
+                )
     return rows

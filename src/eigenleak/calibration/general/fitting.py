@@ -71,7 +71,7 @@ def held_out_targets(models: pd.DataFrame, tier: str, a_side: float) -> pd.DataF
     """Each cohort's target with, for each figure, `value_`, `low_`, `high_` and `bound_` from the other datasets."""
     parts = []
     for dataset, targets in models[models["member"] == 0].groupby("dataset"):
-        fit, found = _fit(models[models["dataset"] != dataset], TIERS[tier]), {}
+        fit, found = _fit(models[models["dataset"] != dataset], TIERS[tier]), dict[str, np.ndarray]()
         guarded = fit.outside(targets).any(axis=1) | (hides_a_class(targets) if tier in CLEARING else False)
         for figure in OUTCOMES:
             ends = fit.predict(figure, targets).T
@@ -134,8 +134,8 @@ def fit_general(runs: pd.DataFrame) -> GeneralCalibration:
         kind="general",
         method_version=METHOD_VERSION,
         attack=DEFAULT_ATTACK,
-        datasets=sorted(models["dataset"].unique()),
-        estimators=sorted({re.split(r"[:. ]", name.partition("(")[0])[-1] for name in estimators}),
+        datasets=tuple(sorted(models["dataset"].unique())),
+        estimators=tuple(sorted({re.split(r"[:. ]", name.partition("(")[0])[-1] for name in estimators})),
         cohorts=models["cohort"].nunique(),
         models=len(models),
         shadows=models["shadows_used"].min(),
