@@ -202,17 +202,30 @@ def test_bf16_keeps_float32_master_weights_close_to_float32_training(engine, opt
         assert 0 < (mixed.state[f"{name}.weight"] - wanted).norm() < 0.15 * np.linalg.norm(wanted.numpy() - start)
 
 
-def test_paired_and_single_bf16_products_take_the_same_step(monkeypatch):
-    kernels = []
-    for flag in ("-U__SSE4A__", "-D__SSE4A__"):
-        monkeypatch.setenv("CC", f"cc {flag}")
-        kernels.append(kernel.load_kernel.__wrapped__("bf16"))
-    for batch_size in (7, 32, 100):
-        recipe, steps = replace(RECIPE, precision="bf16", epochs=1, batch_size=batch_size), []
-        for built in kernels:
-            monkeypatch.setattr(stacked, "load_kernel", lambda _, built=built: built)
-            steps.append(train(KernelLearner(recipe), *problem(recipe, members=1, rows=batch_size))[0].state)
-        torch.testing.assert_close(*steps, atol=2e-5, rtol=0)
+@pytest.fixture(scope="module")
+def bf16_kernels():
+    """With single products, with AMD's paired ones, and with AMX, as far as this processor has them."""
+    with pytest.MonkeyPatch.context() as patch:
+        built = []
+        for flags in ("-U__SSE4A__ -U__AMX_BF16__", "-D__SSE4A__ -U__AMX_BF16__"):
+            patch.setenv("CC", f"cc {flags}")
+            built.append(kernel.load_kernel.__wrapped__("bf16"))
+    return [*built, kernel.load_kernel("bf16")]
+
+
+@pytest.mark.parametrize("batch_size", [7, 32, 100])
+@pytest.mark.parametrize(
+    "changes",
+    [{}, dict(optimizer="adamw", learning_rate=0.001, dropout=0.2), dict(widths=(64, 96, 33, 40), batch_norm=True)],
+    ids=["sgd", "adamw", "batch norm"],
+)
+def test_each_kind_of_bf16_product_takes_the_same_steps(bf16_kernels, monkeypatch, changes, batch_size):
+    recipe, states = replace(RECIPE, precision="bf16", epochs=1, batch_size=batch_size, **changes), []
+    for built in bf16_kernels:
+        monkeypatch.setattr(stacked, "load_kernel", lambda _, built=built: built)
+        states.append(train(KernelLearner(recipe), *problem(recipe, members=1, rows=batch_size))[0].state)
+    for state in states[1:]:
+        torch.testing.assert_close(state, states[0], atol=2e-5, rtol=0)
 
 
 def torch_stack(recipe, dtype, windowed_from):

@@ -69,13 +69,15 @@ def estimator_outputs(fitted: Any, records: Any, classes: Sequence[Any]) -> Outp
 
 def reseeded_clone(template: Any, seed: int) -> Any:
     """Every part gets a seed of its own, and one thread: the cores are shared out between members."""
-    model, changes = clone(template), dict[str, int]()
+    model, changes = clone(template), dict[str, int | None]()
     for path in model.get_params():
         name = path.rpartition("__")[2]
         if name in SEEDS:
             changes[path] = mixed_seed(seed, path)
         elif name in THREADS:
             changes[path] = 1
+        elif name == "memory":  # a pipeline's cache is a folder of pickles
+            changes[path] = None
     return model.set_params(**changes)
 
 

@@ -1,6 +1,6 @@
 /* Train one ReLU MLP on one core, as `plain.py` does with torch.
  *
- * Every operand is a sequence of rows of 32 floats, so one register-tiled product serves the forward pass, the
+ * Every operand is a sequence of rows of 32 floats, so one kind of product serves the forward pass, the
  * backward pass and the gradient, and the weights stream through the cache in the order in which they are stored:
  *
  *   weights, moments    per layer [panel of 32 inputs][output][32], then the biases, padded to a whole row;
@@ -29,8 +29,7 @@ enum { LANES = 4, TILE = 2 };
 #else
 enum { LANES = 4, TILE = 1 };
 #endif
-enum { ROW = 32, VECS = ROW / LANES, STRIP = 64 /* outputs whose weights and errors share the L1 cache */ };
-enum { NEAR = 16 /* rows ahead that are fetched */, PANELS = TILE > 4 ? 2 : 1 /* summed before a forward store */ };
+enum { ROW = 32, VECS = ROW / LANES };
 
 typedef float vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int32_t mask __attribute__((vector_size(4 * LANES)));
@@ -59,33 +58,11 @@ typedef struct { int64_t inputs, outputs; float *w, *m, *v, *noise, *a, *error; 
 /* A hidden layer's BatchNorm. `standard` holds its normalised inputs, and `gain` each unit's 1 / deviation. */
 typedef struct { int64_t units; float *w, *m, *v, *running, *standard, *gain; } Norm;
 
-/* AMD's cores, the only ones with SSE4a, multiply pairs of bf16 at twice the rate of float32; Intel's at half of it. */
-#if defined(BF16) && defined(__AVX512BF16__) && defined(__SSE4A__)
-enum { WORDS = ROW / 2 };
-#define INSTRUCTION "vdpbf16ps"
-#else
-enum { WORDS = ROW }; /* that hold 32 terms of a sum */
-#define INSTRUCTION "vfmadd231ps"
-#endif
-
-/* Left to itself GCC reorders these and spills the accumulators, which costs a third of the speed. */
-#ifdef __FMA__
-#define MULTIPLY_ADD(sum, a, b) do { vec s = sum; \
-    __asm__ volatile(INSTRUCTION " %2, %1, %0" : "+v"(s) : "v"(a), "v"(b) : "memory"); sum = s; } while (0)
-#else
-#define MULTIPLY_ADD(sum, a, b) sum += a * b
-#endif
-
 #define INLINE static inline __attribute__((always_inline))
 #define ALIGNED __attribute__((aligned(64)))
 #define UNROLL _Pragma("GCC unroll 16")
 #define EACH(rows) UNROLL for (int r = 0; r < (rows); r++) UNROLL for (int v = 0; v < VECS; v++)
 #define AT(rows) ((vec *)(rows))[r * VECS + v]
-/* Run `call` over rows i of [0, n), with `rows` a compile-time constant. */
-#define TILED(n, call) do { int64_t i = 0; \
-    for (; i + TILE <= (n); i += TILE) { enum { rows = TILE }; call; } \
-    for (; i + 2 <= (n); i += 2) { enum { rows = TILE > 1 ? 2 : 1 }; call; } \
-    for (; i < (n); i++) { enum { rows = 1 }; call; } } while (0)
 
 INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 INLINE int64_t padded(int64_t n) { return (n + ROW - 1) / ROW * ROW; }
@@ -101,61 +78,8 @@ INLINE vec root(vec x) {
 #endif
 }
 
-#ifdef BF16
+/* To the nearest bf16. */
 INLINE bits rounded(vec x) { return ((bits)x + 0x8000) & 0xffff0000; }
-INLINE vec word(vec a, vec b) { return (vec)((int)WORDS == ROW ? rounded(a) : rounded(b) | rounded(a) >> 16); }
-
-/* An operand whose sum runs along each row, or down the rows. `to` may be `from`. */
-INLINE const float *along(float *to, const float *from, int64_t rows) {
-    for (int64_t r = 0; r < rows; r++)
-        UNROLL for (int v = 0; v < WORDS / LANES; v++) AT(to) = word(AT(from), AT(from + WORDS % ROW));
-    return to;
-}
-
-INLINE const float *down(float *to, const float *from, int64_t rows) {
-    for (int64_t r = 0; r < rows; r++)
-        UNROLL for (int v = 0; v < VECS; v++)
-            if (r % ROW < WORDS) AT(to) = word(AT(from), r + WORDS < rows ? AT(from + WORDS * ROW) : (vec){0});
-    return to;
-}
-#else
-INLINE const float *along(float *to, const float *from, int64_t rows) { return from; }
-INLINE const float *down(float *to, const float *from, int64_t rows) { return from; }
-#endif
-
-INLINE void outer(int rows, vec sum[][VECS], const float *scalars, int by_row, const float *row) {
-    vec spread[TILE];
-    UNROLL for (int r = 0; r < rows; r++) spread[r] = scalars[r * by_row] - (vec){0};
-    UNROLL for (int v = 0; v < VECS; v++) {
-        vec x = ((const vec *)row)[v];
-        UNROLL for (int r = 0; r < rows; r++) MULTIPLY_ADD(sum[r][v], spread[r], x);
-    }
-}
-
-/* Memory that will be needed soon: `lines` cache lines at each of some places, fetched one by one over 32 terms of a
- * sum. Asked for all at once, they would stall the core. */
-typedef struct { int lines, places; const float *at[3]; } Soon;
-
-/* sum[r] += sum over k of scalars[r * by_row + k * by_k] * matrix[k] */
-INLINE void product(int rows, vec sum[][VECS], const float *scalars, int by_row, int by_k, const float *matrix,
-                    int64_t depth, Soon soon) {
-    for (; depth >= ROW; depth -= ROW, scalars += ROW * by_k, matrix += ROW * ROW) {
-        _Pragma("GCC unroll 32") for (int k = 0; k < WORDS; k++) {
-            UNROLL for (int n = 0; n < soon.places; n++)
-                if (k < soon.lines) __builtin_prefetch(soon.at[n] + 16 * k);
-            outer(rows, sum, scalars + k * by_k, by_row, matrix + k * ROW);
-        }
-        UNROLL for (int n = 0; n < soon.places; n++) soon.at[n] += 16 * soon.lines;
-    }
-    for (int k = 0; k < least(depth, WORDS); k++) outer(rows, sum, scalars + k * by_k, by_row, matrix + k * ROW);
-}
-
-INLINE void accumulate(int rows, float *out, const float *w, const float *in, int64_t depth) {
-    vec sum[TILE][VECS];
-    EACH(rows) sum[r][v] = AT(out);
-    product(rows, sum, w, 1, ROW, in, depth, (Soon){0});
-    EACH(rows) AT(out) = sum[r][v];
-}
 
 /* Adam's step, for vectors and for single floats. The corrections for bias are in `at.rate` and `at.epsilon`. */
 #define ADAM_STEP(type, square_root, at, weight, mean, square, gradient) do { \
@@ -163,25 +87,6 @@ INLINE void accumulate(int rows, float *out, const float *w, const float *in, in
     type second = at.beta2 * square + at.new_square * g * g; \
     mean = first, square = second; \
     weight = at.shrink * weight - at.rate * first / (square_root(second) + at.epsilon); } while (0)
-
-INLINE void update(int rows, int adam, float *w, float *m, float *squares, const float *noise, const float *error,
-                   int64_t block_stride, const float *by_record, int64_t records, const Step *step) {
-    vec gradient[TILE][VECS];
-    Soon soon = {2 * rows, adam ? 3 : 2, {w + STRIP * ROW, m + NEAR * ROW, squares + NEAR * ROW}};
-    EACH(rows) gradient[r][v] = noise ? AT(noise) : (vec){0};
-    for (int64_t b = 0; b < records; b += ROW, error += block_stride)
-        product(rows, gradient, error, ROW, 1, by_record + b * ROW, least(ROW, records - b), soon);
-    Step at = *step;
-    if (adam) {
-        EACH(rows) ADAM_STEP(vec, root, at, AT(w), AT(m), AT(squares), gradient[r][v]);
-        return;
-    }
-    EACH(rows) {
-        vec weight = AT(w), velocity = gradient[r][v] + at.decay * weight + at.momentum * AT(m);
-        AT(m) = velocity;
-        AT(w) = weight - at.rate * velocity;
-    }
-}
 
 #ifdef __AVX512F__
 /* Four rounds of interleaving the two halves turn a square of 16 x 16. */
@@ -220,6 +125,13 @@ INLINE void rectify(float *values, const float *gate, int64_t units) {
         ((vec *)values)[n] = (vec)((mask)((vec *)values)[n] & ~(((const vec *)gate)[n] <= 0));
 }
 
+/* Pass errors down through ReLU and dropout. A dropped unit's activation is zero too. */
+INLINE void through_relu(float *error, const float *activations, int64_t units, float kept_scale) {
+    rectify(error, activations, units);
+    if (kept_scale != 1)
+        for (int64_t n = 0; n < units * VECS; n++) ((vec *)error)[n] *= kept_scale;
+}
+
 /* The masks of `dropout.py`, for the 32 records from `first` on: a hash of each value's place and of `key`. */
 static void drop(float *values, int64_t units, int64_t first, uint32_t key, double share) {
     int32_t threshold = (int32_t)((int64_t)(share * 4294967296.0) - 2147483648);
@@ -235,83 +147,16 @@ static void drop(float *values, int64_t units, int64_t first, uint32_t key, doub
     }
 }
 
-/* Add the products of some outputs' weights with `inputs` rows of `x`, which span up to PANELS panels. */
-INLINE void forward_tile(int rows, float *out, const float *w, int64_t outputs, const float *x, int64_t inputs) {
-    ALIGNED float tiles[PANELS][TILE * ROW];
-    const float *operands[PANELS];
-    vec sum[TILE][VECS];
-    for (int64_t p = 0; p < inputs; p += ROW) operands[p / ROW] = along(tiles[p / ROW], w + p * outputs, rows);
-    EACH(rows) sum[r][v] = AT(out);
-    for (int64_t p = 0; p < inputs; p += ROW)
-        product(rows, sum, operands[p / ROW], ROW, 1, x + p * ROW, least(ROW, inputs - p),
-                (Soon){2 * rows, 1, {w + p * outputs + NEAR * ROW}});
-    EACH(rows) AT(out) = sum[r][v];
-}
-
-static void forward(const Layer *layer, const float *in, float *out) {
-    int64_t inputs = layer->inputs, outputs = layer->outputs;
-    const float *bias = layer->w + padded(inputs) * outputs;
-    ALIGNED float panels[PANELS * ROW * ROW];
-    for (int64_t o = 0; o < outputs; o++)
-        for (int b = 0; b < ROW; b++) out[o * ROW + b] = bias[o];
-    for (int64_t p = 0; p < inputs; p += PANELS * ROW) {
-        int64_t span = least(PANELS * ROW, inputs - p);
-        const float *w = layer->w + p * outputs, *x = down(panels, in + p * ROW, padded(span));
-        TILED(outputs, forward_tile(rows, out + i * ROW, w + i * ROW, outputs, x, span));
-    }
-}
-
-/* Pass the error of `layer`'s outputs down to its inputs (unless they are the data), and take any `step`. */
-INLINE void backward(int adam, int noisy, const Layer *layer, int first, int64_t records, float *by_record,
-                     float kept_scale, const Step *step) {
-    int64_t inputs = layer->inputs, outputs = layer->outputs, in_units = padded(inputs), out_units = padded(outputs);
-    int64_t error_rows = padded(records) / ROW * out_units;
-    float *spare = by_record + padded(records) * ROW;
-    ALIGNED float strip_of_w[STRIP * ROW];
-    const float *error = layer[1].error, *to_update = along(spare, error, error_rows);
-    const float *to_pass = first ? error : down(spare + error_rows * ROW, error, error_rows);
-    for (int64_t p = 0; p < inputs; p += ROW) {
-        int64_t units = least(ROW, inputs - p);
-        for (int64_t b = 0; b < records; b += ROW) {
-            if (step) transpose(by_record + b * ROW, layer->a + b * in_units + p * ROW);
-            if (step) down(by_record + b * ROW, by_record + b * ROW, ROW);
-            if (!first) memset(layer->error + b * in_units + p * ROW, 0, sizeof(float) * ROW * ROW);
-        }
-        for (int64_t o = 0; o < outputs; o += STRIP) {
-            int64_t strip = least(STRIP, outputs - o);
-            float *w = layer->w + p * outputs + o * ROW, *m = layer->m + p * outputs + o * ROW;
-            float *squares = layer->v + p * outputs + o * ROW;
-            const float *through = first ? w : down(strip_of_w, w, strip);
-            for (int64_t b = 0; b < records && !first; b += ROW)
-                TILED(units, accumulate(rows, layer->error + b * in_units + (p + i) * ROW, through + i,
-                                        to_pass + b * out_units + o * ROW, strip));
-            if (!step) continue;
-            TILED(strip, update(rows, adam, w + i * ROW, m + i * ROW, squares + i * ROW,
-                                noisy ? layer->noise + p * outputs + (o + i) * ROW : 0, to_update + (o + i) * ROW,
-                                out_units * ROW, by_record, records, step));
-        }
-        for (int64_t b = 0; b < records && !first; b += ROW) {
-            float *below = layer->error + b * in_units + p * ROW;
-            rectify(below, layer->a + b * in_units + p * ROW, units); /* a dropped unit's activation is zero too */
-            if (kept_scale != 1)
-                for (int64_t n = 0; n < units * VECS; n++) ((vec *)below)[n] *= kept_scale;
-        }
-    }
-    float *bias = layer->w + in_units * outputs, *velocity = layer->m + in_units * outputs;
-    for (int64_t o = 0; o < outputs && step; o++) {
-        quad sum = {0};
-        for (int64_t b = 0; b < records; b += ROW)
-            UNROLL for (int q = 0; q < ROW / 4; q++) sum += ((const quad *)(error + b * out_units + o * ROW))[q];
-        float gradient = (sum[0] + sum[1]) + (sum[2] + sum[3]);
-        if (noisy) gradient += layer->noise[in_units * outputs + o];
-        if (adam) {
-            ADAM_STEP(float, sqrtf, (*step), bias[o], velocity[o], layer->v[in_units * outputs + o], gradient);
-        } else {
-            velocity[o] = gradient + step->decay * bias[o] + step->momentum * velocity[o];
-            bias[o] -= step->rate * velocity[o];
-        }
-    }
-}
+/* Either file defines a dense layer's two passes.
+ *   forward    the outputs of 32 records
+ *   backward   pass the error of the outputs down to the inputs (unless they are the data), and take any `step`
+ * Their `spare` or `by_record` is free space: padded(batch) rows, and twice the widest layer's activations. */
+#if defined(MAY_USE_AMX) && defined(__AMX_BF16__) && defined(__AVX512F__)
+#define AMX
+#include "kernel_amx.h"
+#else
+#include "kernel_vectors.h"
+#endif
 
 /* Compiled apart, so that plain SGD's products fuse as they would alone: stored figures repeat to the last bit. */
 static __attribute__((noinline)) void backward_sgd(const Layer *layer, int first, int64_t records, float *by_record,
@@ -532,6 +377,9 @@ double train_batches(Model *model, const int64_t *order, const int64_t *ends, in
     unsigned control = _mm_getcsr();
     _mm_setcsr(control | 0x8040); /* denormals, which a dead unit's momentum decays into, are many times slower */
 #endif
+#ifdef AMX
+    configure_tiles();
+#endif
     const int64_t depth = model->depth, batch = model->batch, *widths = model->widths;
     Layer layers[depth + 1], *top = layers + depth;
     float *next = model->scratch, kept_scale = 1 / (1 - model->dropout);
@@ -564,7 +412,7 @@ double train_batches(Model *model, const int64_t *order, const int64_t *ends, in
             int64_t units = widths[l + 1];
             float *out = layers[l + 1].a;
             for (int64_t b = 0; b < records; b += ROW)
-                forward(layers + l, layers[l].a + b * padded(widths[l]), out + b * padded(units));
+                forward(layers + l, layers[l].a + b * padded(widths[l]), out + b * padded(units), by_record);
             if (l + 1 == depth) break;
             if (running) normalise(norms + l + 1, out, records);
             uint32_t key = model->dropout_keys[l] + (uint32_t)model->steps * 0x9e3779b9u;
@@ -596,6 +444,9 @@ double train_batches(Model *model, const int64_t *order, const int64_t *ends, in
             if (running && l) backward_norm(adam, norms + l, layers[l].error, records, step);
         }
     }
+#ifdef AMX
+    _tile_release();
+#endif
 #ifdef __SSE__
     _mm_setcsr(control);
 #endif

@@ -26,6 +26,8 @@ logger = logging.getLogger(__name__)
 
 _ROW = 32
 _SOURCE = Path(__file__).with_name("kernel.c")
+_PARTS = (_SOURCE, _SOURCE.with_name("kernel_vectors.h"), _SOURCE.with_name("kernel_amx.h"))
+_ARCH_PRCTL, _REQUEST_PERMISSION, _TILE_DATA = 158, 0x1023, 18
 _OPTIMISERS, _LOSSES = ("sgd", "adam", "adamw"), ("cross-entropy", "binary", "squared error")
 _OF_A_NORM = ("weight", "bias", "running_mean", "running_var")
 
@@ -49,7 +51,7 @@ def load_kernel(precision: Precision) -> ctypes.CDLL | None:
     tuning = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
     compiler = [*shlex.split(os.environ.get("CC", "cc")), "-O3", tuning, "-ffp-contract=fast", "-shared", "-fPIC"]
     if precision == "bf16":
-        compiler.append("-DBF16")
+        compiler += ["-DBF16", *["-DMAY_USE_AMX"] * _may_use_amx()]
     try:
         library = ctypes.CDLL(str(_built(compiler)))
     except (OSError, subprocess.CalledProcessError) as error:
@@ -60,11 +62,18 @@ def load_kernel(precision: Precision) -> ctypes.CDLL | None:
     return library
 
 
+def _may_use_amx() -> bool:
+    """Linux lets a process use Intel's matrix units only once it has asked, and refuses where there are none."""
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        return False
+    return bool(ctypes.CDLL(None).syscall(_ARCH_PRCTL, _REQUEST_PERMISSION, _TILE_DATA) == 0)
+
+
 def _built(compiler: list[str]) -> Path:
     """The cached library. Its name ends in a hash of its content, since loading a cut one would crash Python."""
     # The preprocessor's macros name the compiler and every CPU feature, so hosts that share a cache never mix.
     macros = subprocess.run([*compiler, "-E", "-dM", "-xc", os.devnull], check=True, capture_output=True).stdout
-    key = _hash(b"".join(sorted(macros.splitlines())) + _SOURCE.read_bytes())
+    key = _hash(b"".join(sorted(macros.splitlines())) + b"".join(map(Path.read_bytes, _PARTS)))
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "eigenleak"
     for file in cache.glob(f"kernel-{key}-*.so"):
         if file.stem.endswith(_hash(file.read_bytes())):
