@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import socket
@@ -111,6 +112,9 @@ def test_the_ui_serves_the_store_on_loopback_and_stops_with_the_command(workspac
         try:
             wait_until(lambda: answer() or ui.poll() is not None)
             assert b'"seen"' in answer()
+            tags = {tag["key"]: tag["value"] for tag in json.loads(answer())["experiment"]["tags"]}
+            assert json.loads(tags["mlflow.sharedViewState.targets"])["searchFilter"] == "tags.role = 'target'"
+            assert "combined_tpr_at_fpr_0.01" in tags["mlflow.note.content"]
         finally:
             ui.terminate()
     wait_until(lambda: not answer())

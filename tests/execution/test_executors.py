@@ -1,4 +1,6 @@
+import os
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -7,7 +9,27 @@ from distributed import LocalCluster, get_worker
 from eigenleak.data.pools import Pools
 from eigenleak.data.public import read_digits
 from eigenleak.execution import open_executor
+from eigenleak.execution.jobs import call, run_jobs
 from eigenleak.training.hardware import Hardware
+
+
+def test_a_single_device_trains_the_next_cohort_while_the_last_is_scored(tmp_path):
+    def train(number, *_):
+        (tmp_path / str(number)).touch()
+        return os.getpid()
+
+    def sees_the_next_one_train(number):
+        deadline = time.monotonic() + 20
+        while not (found := (tmp_path / str(min(number + 1, 2))).exists()) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return found, os.getpid()
+
+    def job(number):
+        yield [task := executor.train(train, number, print)]
+        return task.result() != os.getpid(), (yield from call(executor, sees_the_next_one_train, number))
+
+    with open_executor(Pools(read_digits()), Hardware(("cpu",)), overlap=True) as executor:
+        assert run_jobs(executor, map(job, range(3))) == [(True, (True, os.getpid()))] * 3
 
 
 def test_on_dask_training_asks_for_a_gpu_and_the_data_is_shipped_once():

@@ -99,7 +99,7 @@ def test_the_examples_run(checkout, settings, page):
 
 
 def test_every_link_has_its_page_and_heading():
-    for page in PAGES:
+    for page in (*PAGES, *ROOT.glob("docs/start/*.md")):
         for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.is_file(), (page.name, file)

@@ -7,13 +7,14 @@ import site
 import subprocess
 import sys
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
-from sklearn.datasets import load_digits
 
+from tests.release.test_manual import BLOCK
 from tests.services.jobs import estimator_audit
 
 OFFLINE = """
@@ -54,44 +55,52 @@ def lowest(root, tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def install(lowest, tmp_path):
-    """Into a new environment, which borrows this one's other dependencies: they are several GB."""
+class Installed:
+    """A new environment, which borrows this one's other dependencies: they are several GB. Call it to run a command."""
 
-    def install_from(source):
-        run(sys.executable, "-m", "venv", "--without-pip", home := tmp_path / "environment")
-        run(sys.executable, "-m", "pip", "--python", home / "bin/python", "install", "--no-deps", source, env=unlinked)
-        (packages,) = home.glob("lib/*/site-packages")
+    def __init__(self, source, lowest, home):
+        run(sys.executable, "-m", "venv", "--without-pip", environment := home / "environment")
+        unlinked = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+        pip = (sys.executable, "-m", "pip", "--python", environment / "bin/python")
+        run(*pip, "install", "--no-deps", source, env=unlinked)
+        (packages,) = environment.glob("lib/*/site-packages")
         (packages / "offline.py").write_text(OFFLINE)
         (packages / "borrowed.pth").write_text(f"{lowest}\n{site.getsitepackages()[0]}\nimport offline\n")
-        settings = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
+        self.home, self._settings = home, {"PATH": f"{environment}/bin:{os.environ['PATH']}", "HOME": str(home)}
         code = "from importlib.util import find_spec as f; print(f('eigenleak').origin, f('mlflow').origin)"
-        ours, mlflows = run(home / "bin/python", "-c", code, env=settings).split()
+        ours, mlflows = self("python", "-P", "-c", code).split()
         assert ours.startswith(str(packages))
         assert mlflows.startswith(str(lowest))
-        return lambda *arguments: run(home / "bin/eigenleak", *arguments, env=settings)
 
-    unlinked = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
-    return install_from
-
-
-def test_from_a_wheel_a_newcomer_gets_from_init_to_a_screen_and_an_audit(root, workspace, tmp_path, install):
-    eigenleak = install(built_wheel(root, tmp_path))
-    load_digits(as_frame=True).frame[:300].to_csv("rows.csv", index=False)
-    eigenleak("init", "--table", "rows.csv")
-    assert "12 cohorts" in eigenleak("sweep", "sweep.yaml")
-    assert list(tmp_path.glob(".cache/eigenleak/kernel-*.so"))
-    eigenleak("analyze", "rows", "--out", "report")
-    assert pd.read_csv("report/correlations.csv")["n"].max() == 12
-    screened = json.loads(eigenleak("screen", *workspace.glob("mlruns/*/*/artifacts/weights.safetensors"), "--json"))
-    assert len(screened) == 12
-    assert any(each["predicted"] for each in screened)
-    Path("forest.yaml").write_text(yaml.safe_dump(estimator_audit() | {"name": "forest"}))
-    assert "Outcome: over-limit" in eigenleak("audit", "forest.yaml", "--workers", "1")
+    def __call__(self, *command):
+        return run(*command, env=self._settings)
 
 
-def test_from_a_git_url_a_sweep_a_search_and_an_audit_run(root, workspace, install, sweep_file, search_file):
-    eigenleak = install(f"git+{root.as_uri()}")
+@pytest.fixture(scope="module")
+def from_a_wheel(root, lowest, tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    return Installed(built_wheel(root, home), lowest, home)
+
+
+@pytest.mark.parametrize("reader", ["checker", "own-model", "researcher"])
+def test_from_a_wheel_each_first_page_works_as_written(root, workspace, from_a_wheel, reader):
+    """A page's blocks run as one script. The first words of each output that it shows must be printed."""
+    blocks = [block[1:] for block in BLOCK.findall((root / f"docs/start/{reader}.md").read_text()) if not block[0]]
+    (language,) = {language for language, _ in blocks} - {"text"}
+    script = "".join(code for each, code in blocks if each == language)
+    printed = from_a_wheel(*{"sh": ("bash", "-ec"), "python": ("python", "-c")}[language], script)
+    for shown in (code for each, code in blocks if each == "text"):
+        assert " ".join(shown.split()[:2]) in " ".join(printed.split())
+    if reader == "researcher":
+        assert list(from_a_wheel.home.glob(".cache/eigenleak/kernel-*.so"))
+        assert pd.read_csv("reports/digits/correlations.csv")["n"].max() == 12
+        weights = workspace.glob("mlruns/*/*/artifacts/weights.safetensors")
+        screened = json.loads(from_a_wheel("eigenleak", "screen", *weights, "--json"))
+        assert [bool(each["predicted"]) for each in screened] == [True] * 12
+
+
+def test_from_a_git_url_a_sweep_a_search_and_an_audit_run(root, workspace, lowest, tmp_path, sweep_file, search_file):
+    eigenleak = partial(Installed(f"git+{root.as_uri()}", lowest, tmp_path), "eigenleak")
     assert "4 trained now" in eigenleak("sweep", sweep_file(name="swept"))
     eigenleak("search", search_file(), "--out", "found")
     assert len(pd.read_csv("found/trials.csv")) == 3

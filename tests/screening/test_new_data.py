@@ -215,3 +215,28 @@ def test_estimators_are_ranked_by_their_losses(screen):
     assert "a single tree" in found["tree"]["reason"]
     assert "only for classifiers" in found["regression"]["reason"]
     assert "--train" in screen("free", data=None)["reason"]
+
+
+def test_a_table_that_was_split_anew_lets_no_leaky_model_wait(screen):
+    x = pd.read_csv("train.csv").drop(columns="y")
+    skops.io.dump(RandomForestClassifier(10, min_samples_leaf=3, random_state=0).fit(x, NAMES[Y[:ROWS]]), "forest")
+    order = np.random.default_rng(1).permutation(len(X))
+    write_data(X[order], Y[order])
+    assert [screen(file)["verdict"] == "lower-priority" for file in ("forest", "leaky.pt")] == [False, False]
+
+
+def test_a_training_file_of_another_size_than_declared_is_a_doubt(screen):
+    assert "not the declared number" in screen("tight.pt", train_size=300)["reason"]
+
+
+def test_an_estimator_of_several_labels_is_refused_and_the_queue_goes_on(screen):
+    skops.io.dump(RandomForestClassifier(2, max_depth=2).fit(X, np.column_stack([Y, Y % 2])), "two")
+    found = {each["file"]: each for each in eigenleak.screen_models(["two", "leaky.pt"], data=DATA)}
+    assert "several labels" in found["two"]["reason"]
+    assert found["leaky.pt"]["verdict"] == "attack-first"
+
+
+def test_a_general_calibration_of_another_scoring_method_is_refused(screen):
+    Path("old.json").write_text(json.dumps(json.loads(read_calibration(None).as_json()) | {"method_version": 0}))
+    with pytest.raises(eigenleak.InputError, match="another scoring method"):
+        screen("tight.pt", calibration="old.json")

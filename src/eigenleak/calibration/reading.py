@@ -22,6 +22,8 @@ def read_calibration(file: Path | None) -> Calibration | GeneralCalibration:
         if content["format_version"] > FORMAT_VERSION:
             raise InputError(f"{source} was written by a newer eigenleak. Upgrade eigenleak to use it.")
         if "kind" in content:
+            if content["method_version"] not in COMPARABLE_METHODS:
+                raise InputError(f"{source} predicts the figures of another scoring method than today's. {remedy}")
             return GeneralCalibration.model_validate(content)
         calibration = Calibration.model_validate(content)
     except OSError as error:

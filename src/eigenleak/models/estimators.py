@@ -59,6 +59,8 @@ def estimator_task(estimator: Any) -> TaskName:
         return "regression"
     if not is_classifier(estimator):
         raise InputError(f"{type(last_step(estimator)[1]).__name__} is neither a classifier nor a regressor.")
+    if isinstance(getattr(estimator, "classes_", None), list):
+        raise InputError("This estimator predicts several labels for each record, and only one can be attacked.")
     if not (hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")):
         raise InputError(
             f"{type(last_step(estimator)[1]).__name__} gives only labels, from which an attack would read too low. "

@@ -4,25 +4,28 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier
 
 from eigenleak.calibration.general.stored import GeneralCalibration
-from eigenleak.calibration.general.tiers import ESTIMATOR_LOSSES
+from eigenleak.calibration.general.tiers import ESTIMATOR_LOSSES, SINGLE_TREES
 from eigenleak.calibration.stored import Calibration
 from eigenleak.checkpoints.estimators import EstimatorFile
 from eigenleak.checkpoints.stored_rows import StoredRows, stored_rows
 from eigenleak.config.evidence import ModelEvidence
 from eigenleak.config.policy import Policy
+from eigenleak.containment import contained
+from eigenleak.data.dataset import Dataset
 from eigenleak.errors import InputError
-from eigenleak.models.estimators import chosen_model, estimator_task, frozen_part
+from eigenleak.models.estimators import as_it_was_fitted, chosen_model, estimator_task, frozen_part
 from eigenleak.screening.general import assess
-from eigenleak.screening.measured import measure, run_estimator
-from eigenleak.screening.verdict import ATTACK_FIRST, AUDIT, CANNOT_ASSESS, Assessment
-from eigenleak.training.estimator import last_step
+from eigenleak.screening.measured import Files, MisreadError, read_files
+from eigenleak.screening.verdict import ATTACK_FIRST, AUDIT, CANNOT_ASSESS, LOWER_PRIORITY, Assessment
+from eigenleak.training.estimator import estimator_outputs, last_step, reseeded_clone
+from eigenleak.training.learner import Outputs
 from eigenleak.training.rows import take
 
-_READ_LOW = ("DecisionTreeClassifier", "ExtraTreeClassifier")
-"""A single tree's scores are tied, so the calibration's few shadows did not find all that it gives away."""
+_COPY_IS_NOT_CLEAR = "a copy of it, fitted to its training file, is not clearly under the limit"
 
 
 def _storing(stored: StoredRows) -> Assessment:
@@ -33,7 +36,8 @@ def _storing(stored: StoredRows) -> Assessment:
 def _doubts(file: EstimatorFile, kind: str, train_accuracy: float, labels: np.ndarray) -> list[str]:
     found = {
         "the file carries more than a model": file.flags,
-        "a single tree can leak more than its losses show": kind in _READ_LOW,
+        "a single tree can leak more than its losses show": kind in SINGLE_TREES,
+        "its file lacks the settings with which a copy could confirm that": file.missing,
         "it starts from a part that was fitted beforehand": frozen_part(file.estimator),
         "it does no better than a guess on its training file, which may be the wrong one": train_accuracy
         <= np.bincount(labels).max() / len(labels),
@@ -41,23 +45,61 @@ def _doubts(file: EstimatorFile, kind: str, train_accuracy: float, labels: np.nd
     return [doubt for doubt, holds in found.items() if holds]
 
 
-def _from_losses(
-    file: EstimatorFile, evidence: ModelEvidence, calibration: GeneralCalibration, policy: Policy
-) -> Assessment:
+def _read(estimator: Any, evidence: ModelEvidence) -> Files:
     assert evidence.dataset
-    estimator: Any = file.estimator
-    estimator_task(estimator)  # it refuses a classifier that gives only labels
-    read, data, outputs = run_estimator(file, evidence.dataset, evidence.classes)
+    labels = estimator.classes_.tolist()
+    is_numbered = pd.Index(labels).equals(pd.RangeIndex(len(labels)))
+    files = read_files(evidence.dataset, evidence.classes if is_numbered else tuple(map(str, labels)), raw=True)
+    if len(files.data.classes) != len(labels):
+        raise MisreadError(f"It has {len(labels)} classes, and its data {len(files.data.classes)}.")
+    return files
+
+
+def _outputs(estimator: Any, data: Dataset, of_a_copy: bool = False) -> Outputs:
+    """A copy is fitted here, to the training file."""
+    labels = estimator.classes_
+    try:
+        with contained():
+            if of_a_copy:
+                estimator = reseeded_clone(chosen_model(estimator)[0], 0)
+                estimator.fit(take(data.raw, np.arange(data.members)), labels[data.labels[: data.members]])
+            return estimator_outputs(estimator, data.raw, labels.tolist())
+    except Exception as error:  # a pipeline may raise anything
+        detail = " ".join(str(error).split())[:200]
+        raise MisreadError(f"It cannot be run on its data ({type(error).__name__}: {detail}).") from error
+
+
+def _from_losses(
+    file: EstimatorFile,
+    evidence: ModelEvidence,
+    calibration: GeneralCalibration,
+    policy: Policy,
+    train_size: int | None,
+) -> Assessment:
+    """Files that split the rows otherwise than training did hide a model's leakage, but not a fresh copy's."""
+    estimator_task(estimator := file.estimator)  # it refuses those that can't be attacked
+    files = _read(estimator, evidence)
+    data = as_it_was_fitted(files.data, estimator)
     if stored := stored_rows(estimator, take(data.raw, np.arange(data.members))):
         return _storing(stored)
-    losses, kind = measure(evidence.dataset, read, outputs), type(last_step(chosen_model(estimator)[0])[1]).__name__
+    losses = files.measure(_outputs(estimator, data), evidence, train_size)
+    kind = type(last_step(chosen_model(estimator)[0])[1]).__name__
     doubts = losses.doubts + _doubts(file, kind, losses.inputs["train_accuracy"], data.labels[: data.members])
     unlike = [] if kind in calibration.estimators else [f"the calibration has no {kind}"]
-    return assess(calibration, policy, ESTIMATOR_LOSSES, losses.inputs, unlike, doubts)
+    found = assess(calibration, policy, ESTIMATOR_LOSSES, losses.inputs, unlike, doubts)
+    if found.verdict == LOWER_PRIORITY:
+        copy = files.measure(_outputs(estimator, data, of_a_copy=True), evidence, train_size)
+        if assess(calibration, policy, ESTIMATOR_LOSSES, copy.inputs).verdict != LOWER_PRIORITY:
+            return assess(calibration, policy, ESTIMATOR_LOSSES, losses.inputs, doubts=[_COPY_IS_NOT_CLEAR])
+    return found
 
 
 def assess_estimator(
-    file: EstimatorFile, evidence: ModelEvidence | None, calibration: Calibration | GeneralCalibration, policy: Policy
+    file: EstimatorFile,
+    evidence: ModelEvidence | None,
+    calibration: Calibration | GeneralCalibration,
+    policy: Policy,
+    train_size: int | None,
 ) -> Assessment:
     if stored := stored_rows(file.estimator):
         return _storing(stored)
@@ -68,7 +110,9 @@ def assess_estimator(
         return Assessment(CANNOT_ASSESS, f"{kind}, and the screen predicts only for classifiers. {AUDIT}")
     remedy = "Give its data with --train, --test and --label, or run `eigenleak audit`."
     unknown = Assessment(CANNOT_ASSESS, f"{kind}, whose file alone says nothing of its leakage. {remedy}")
+    if not (evidence and evidence.dataset):
+        return unknown
     try:
-        return _from_losses(file, evidence, calibration, policy) if evidence and evidence.dataset else unknown
+        return _from_losses(file, evidence, calibration, policy, train_size)
     except InputError as error:
-        return replace(unknown, reason=f"{kind}. {error}", refused=True)
+        return replace(unknown, reason=f"{kind}. {error}", refused=not isinstance(error, MisreadError))

@@ -14,6 +14,7 @@ from eigenleak.screening.verdict import ATTACK_FIRST, AUDIT, CANNOT_ASSESS, LOWE
 GIVE_DATA = "Give its data with --train, --test and --label for a closer prediction, or run `eigenleak audit`."
 _WORDS = {"members": "training size", "features": "number of inputs", "classes": "number of classes"}
 _MOST_NAMED = 3
+_CAN_WAIT = "Its whole predicted range is under the limit, if its training rows are the ones that were given."
 
 
 def _outside(calibration: GeneralCalibration, tier: str, model: pd.DataFrame) -> list[str]:
@@ -49,7 +50,7 @@ def _under_the_limit(
         return CANNOT_ASSESS, f"{under}, but {few}. {AUDIT}"
     if not record.supports_clearing:
         return CANNOT_ASSESS, f"{under}, but the screen's record is too weak to rely on: {tested}. {AUDIT}"
-    return LOWER_PRIORITY, f"Its whole predicted range is under the limit. The screen can err: {tested}."
+    return LOWER_PRIORITY, f"{_CAN_WAIT} The screen can err: {tested}."
 
 
 def assess(

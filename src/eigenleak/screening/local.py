@@ -11,8 +11,9 @@ from eigenleak.config.evidence import ModelEvidence
 from eigenleak.config.policy import Policy
 from eigenleak.errors import InputError
 from eigenleak.leakage.signals import accuracy_metrics, loss_metrics
+from eigenleak.screening.measured import MisreadError
 from eigenleak.screening.outputs import read_train_and_test
-from eigenleak.screening.running import MisreadError, losses_from_files
+from eigenleak.screening.running import losses_from_files
 from eigenleak.screening.verdict import AUDIT, CANNOT_ASSESS, VERDICTS, Assessment, assess
 from eigenleak.spectra.arrays import fits_float32
 from eigenleak.spectra.metrics import Spectra

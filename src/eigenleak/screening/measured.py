@@ -1,25 +1,24 @@
 """Measure a model's loss signals on its own training and test files, with no shadow."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from eigenleak.checkpoints.estimators import EstimatorFile
+from eigenleak.calibration.fitting import SIZE_TOLERANCE
+from eigenleak.calibration.general.stored import FEWEST_TEST_ROWS_A_CLASS, fits_test_rows_better
 from eigenleak.config.audit import AuditData
-from eigenleak.containment import contained
+from eigenleak.config.evidence import ModelEvidence
 from eigenleak.data.dataset import Dataset
-from eigenleak.data.submitted import Submitted, classes_in, read_submitted
+from eigenleak.data.submitted import classes_in, read_submitted
 from eigenleak.errors import InputError
+from eigenleak.leakage.comparability import CONFOUNDED_AUC, model_blind_auc
 from eigenleak.leakage.margins import margin_metrics
 from eigenleak.leakage.signals import Signals, own_metrics
-from eigenleak.models.estimators import as_it_was_fitted
-from eigenleak.training.estimator import estimator_outputs
 from eigenleak.training.learner import Outputs
 from eigenleak.training.task import Classification
+
+_ROUNDING = 0.005
 
 
 @dataclass(frozen=True)
@@ -34,54 +33,64 @@ class Measured:
     """Clauses on how running it showed it to differ from the calibration's models."""
 
 
-def loss_inputs(signals: Signals, classes: int) -> dict[str, float]:
+class MisreadError(InputError):
+    """The model and its files don't belong together, or the screen can't run it on them."""
+
+
+def measure_signals(signals: Signals, classes: int, evidence: ModelEvidence, train_size: int | None) -> Measured:
+    """Whatever else is declared of the model must agree with them."""
     assert signals.label is not None
-    sizes = {"members": signals.member.sum(), "non_members": (~signals.member).sum(), "classes": classes}
-    return own_metrics(signals) | margin_metrics(signals.margin, signals.member, signals.label) | sizes
+    members, non_members = int(signals.member.sum()), int((~signals.member).sum())
+    inputs = own_metrics(signals) | margin_metrics(signals.margin, signals.member, signals.label)
+    misses = []
+    for side, rows in (("train", members), ("test", non_members)):
+        declared, own = getattr(evidence, f"{side}_accuracy"), inputs[f"{side}_accuracy"]
+        if declared is not None and abs(own - declared) > _ROUNDING + 1 / rows:
+            misses.append(f"its {side} accuracy is {own:.3f} and not {declared:.3f}, so these may be the wrong rows")
+    test_rows = np.bincount(signals.label[~signals.member], minlength=classes)[signals.label[signals.member]]
+    found = {
+        f"it has {members:,} training rows here, not the declared number": train_size
+        and abs(members / train_size - 1) > SIZE_TOLERANCE,
+        "some class has too few test rows to show whether it is exposed": test_rows.min() < FEWEST_TEST_ROWS_A_CLASS,
+        "it fits its test rows better than its training rows": fits_test_rows_better(
+            inputs["margin_auc"], members, non_members
+        ),
+    }
+    sizes = {"members": members, "non_members": non_members, "classes": classes}
+    return Measured(inputs | sizes, misses + [doubt for doubt, holds in found.items() if holds])
+
+
+@dataclass(frozen=True)
+class Files:
+    """A model's training and test files, as they were read."""
+
+    data: Dataset
+    doubts: list[str]
+
+    def measure(self, outputs: Outputs, evidence: ModelEvidence, train_size: int | None) -> Measured:
+        data, classes = self.data, len(self.data.classes)
+        if not np.isfinite(outputs.values).all():
+            raise InputError("It gives NaN or infinite outputs on its data. Check that this is the final file.")
+        signals = Classification(classes).signals(outputs, data.labels, np.arange(data.members), None)
+        found = measure_signals(signals, classes, evidence, train_size)
+        return replace(found, doubts=self.doubts + found.doubts)
 
 
 @lru_cache(maxsize=2)
-def read_files(files: AuditData, classes: tuple[str, ...], raw: bool) -> Submitted:
+def read_files(files: AuditData, classes: tuple[str, ...], raw: bool) -> Files:
     """A queue's models often share their files. Without `classes`, they are the training labels in sorted order."""
     if files.test is None:
         raise InputError("The losses need a `test` file too, of rows that the model never saw.")
-    options = files.table_options()
-    return read_submitted(files.files(), options, classes or classes_in(files.files(), options), raw=raw)
-
-
-def _doubts(files: AuditData, read: Submitted) -> list[str]:
+    if (options := files.table_options()).task == "regression":
+        raise MisreadError("The screen's predictions are for classifiers, so they don't hold for this regression.")
+    read = read_submitted(files.files(), options, classes or classes_in(files.files(), options), raw=raw)
     data = read.dataset
-    sides = (set(side.tolist()) for side in np.split(data.labels, [data.members]))
+    blind = model_blind_auc(data.features, data.labels, data.members)
     found = {
         "its membership is by person, and the calibration's is by row": files.group,
         "only an audit measures the subgroups": files.subgroups,
         "it was trained on its test rows too": files.refit,
         "its rows were weighted, unlike those of the calibration's models": files.sample_weight,
-        "some class has no test rows": not set.issubset(*sides),
+        "its test rows are unlike its training rows": blind and blind.low > CONFOUNDED_AUC,
     }
-    return [*(doubt.brief for doubt in read.doubts), *(doubt for doubt, holds in found.items() if holds)]
-
-
-def measure(files: AuditData, read: Submitted, outputs: Outputs, remark: str = "") -> Measured:
-    data = read.dataset
-    if not np.isfinite(outputs.values).all():
-        raise InputError("It gives NaN or infinite outputs on its data. Check that this is the final file.")
-    signals = Classification(len(data.classes)).signals(outputs, data.labels, np.arange(data.members), None)
-    return Measured(loss_inputs(signals, len(data.classes)), _doubts(files, read), remark)
-
-
-def run_estimator(file: EstimatorFile, files: AuditData, classes: Sequence[str]) -> tuple[Submitted, Dataset, Outputs]:
-    """What was read, the same as the estimator takes it, and its outputs."""
-    labels: list[Any] = file.estimator.classes_.tolist()
-    is_numbered = pd.Index(labels).equals(pd.RangeIndex(len(labels)))
-    names = tuple(classes) if is_numbered else tuple(map(str, labels))
-    read = read_files(files, names, raw=True)
-    if len(read.dataset.classes) != len(labels):
-        raise InputError(f"It has {len(labels)} classes, and its data {len(read.dataset.classes)}.")
-    data = as_it_was_fitted(read.dataset, file.estimator)
-    try:
-        with contained():
-            return read, data, estimator_outputs(file.estimator, data.raw, labels)
-    except Exception as error:  # a pipeline may raise anything
-        detail = " ".join(str(error).split())[:200]
-        raise InputError(f"It cannot predict on its data ({type(error).__name__}: {detail}).") from error
+    return Files(data, [*(doubt.brief for doubt in read.doubts), *(doubt for doubt, holds in found.items() if holds)])

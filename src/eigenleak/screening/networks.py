@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from eigenleak.calibration.general import tiers
 from eigenleak.calibration.general.stored import GeneralCalibration
 from eigenleak.checkpoints.checkpoint import Checkpoint
@@ -13,10 +11,10 @@ from eigenleak.config.policy import Policy
 from eigenleak.errors import InputError
 from eigenleak.leakage.signals import accuracy_metrics
 from eigenleak.screening.general import assess
-from eigenleak.screening.measured import Measured, loss_inputs
+from eigenleak.screening.measured import Measured, MisreadError, measure_signals
 from eigenleak.screening.outputs import read_train_and_test, signals_of
-from eigenleak.screening.running import MisreadError, losses_from_files
-from eigenleak.screening.verdict import CANNOT_ASSESS, VERDICTS, Assessment
+from eigenleak.screening.running import losses_from_files
+from eigenleak.screening.verdict import ATTACK_FIRST, CANNOT_ASSESS, VERDICTS, Assessment
 from eigenleak.spectra.arrays import fits_float32
 from eigenleak.spectra.invariants import invariant_metrics
 from eigenleak.spectra.untrained import biases_are_zero, looks_untrained
@@ -52,16 +50,14 @@ def _fault(network: DenseNetwork) -> str | None:
     )
 
 
-def _from_outputs(evidence: ModelEvidence) -> Measured:
+def _from_outputs(evidence: ModelEvidence, train_size: int | None) -> Measured:
     assert evidence.train_outputs and evidence.test_outputs
     train, test = read_train_and_test(evidence.train_outputs, evidence.test_outputs)
-    signals = signals_of(train, test)
-    assert signals.label is not None
+    classes = 2 if train.logits is None else train.logits.shape[1]
+    found = measure_signals(signals_of(train, test), classes, evidence, train_size)
     if train.labels is None or test.labels is None:
-        doubts = ["bare losses don't show single classes"]
-    else:
-        doubts = [] if np.isin(train.labels, test.labels).all() else ["some class has no test rows"]
-    return Measured(loss_inputs(signals, max(2, signals.label.max() + 1)), doubts)
+        return replace(found, doubts=["bare losses don't show single classes"])
+    return found
 
 
 @dataclass(frozen=True)
@@ -108,9 +104,9 @@ class NetworkScreen:
     ) -> Assessment | None:
         """None if the evidence opens no further tier."""
         if evidence.dataset:
-            losses = losses_from_files(network, evidence)
+            losses = losses_from_files(network, evidence, self.train_size)
         elif evidence.train_outputs:
-            losses = _from_outputs(evidence)
+            losses = _from_outputs(evidence, self.train_size)
         elif weights and evidence.train_accuracy is not None and evidence.test_accuracy is not None:
             inputs = weights | accuracy_metrics(evidence.train_accuracy, evidence.test_accuracy)
             return assess(self.calibration, self.policy, tiers.ACCURACIES, inputs, unlike)
@@ -118,6 +114,9 @@ class NetworkScreen:
             return None
         doubts = losses.doubts + ["the file carries more than a model"] * is_flagged
         if weights:
+            # Files that split the rows otherwise than training did would hide its leakage from the losses.
+            sized = assess(self.calibration, self.policy, tiers.SIZED, weights | {"members": losses.inputs["members"]})
+            doubts += ["its weights look like those of a model over the limit"] * (sized.verdict == ATTACK_FIRST)
             unlike = unlike + losses.unlike
             found = assess(self.calibration, self.policy, tiers.LOSSES, losses.inputs | weights, unlike, doubts)
         else:

@@ -16,8 +16,7 @@ from torch import Tensor, nn
 from eigenleak.checkpoints.dense import DenseNetwork
 from eigenleak.config.evidence import ModelEvidence
 from eigenleak.data.dataset import Dataset
-from eigenleak.errors import InputError
-from eigenleak.screening.measured import Measured, measure, read_files
+from eigenleak.screening.measured import Measured, MisreadError, read_files
 from eigenleak.training.learner import Outputs
 from eigenleak.training.network import as_values
 
@@ -34,11 +33,7 @@ _SCALINGS = ("as they are", "standardised", "scaled from 0 to 1")
 _SHARPENINGS = 2.0 ** np.arange(0, 8, 0.5)
 """Without these, a hesitant model would fit best on whichever inputs are largest."""
 _TRIAL_ROWS, _BLOCK = 1000, 4096
-_CLEARLY_LOWER, _MOST_OVERCONFIDENCE, _ROUNDING = 0.9, 0.05, 0.005
-
-
-class MisreadError(InputError):
-    """The network does not fit its own training rows under any reading."""
+_CLEARLY_LOWER, _MOST_OVERCONFIDENCE = 0.9, 0.05
 
 
 @dataclass(frozen=True)
@@ -111,16 +106,12 @@ def run_network(network: DenseNetwork, data: Dataset) -> tuple[np.ndarray, Readi
     return found.numpy(), best
 
 
-def losses_from_files(network: DenseNetwork | None, evidence: ModelEvidence) -> Measured:
-    """Any accuracies that the evidence declares must be met."""
+def losses_from_files(network: DenseNetwork | None, evidence: ModelEvidence, train_size: int | None = None) -> Measured:
     assert evidence.dataset
     if network is None or network.left_aside:
         raise MisreadError("Only a plain MLP can be run without its code. Give its outputs in an evidence file.")
-    read = read_files(evidence.dataset, evidence.classes, raw=False)
-    logits, reading = run_network(network, read.dataset)
-    found = measure(evidence.dataset, read, Outputs(logits), f"It was run with {reading}.")
-    for side, rows in (("train", found.inputs["members"]), ("test", found.inputs["non_members"])):
-        declared, own = getattr(evidence, f"{side}_accuracy"), found.inputs[f"{side}_accuracy"]
-        if declared is not None and abs(own - declared) > _ROUNDING + 1 / rows:
-            raise MisreadError(f"Its {side} accuracy is {own:.3f} and not {declared:.3f}, so its losses were not used.")
-    return found if reading.activation == "ReLU" else replace(found, unlike=[f"it seems to use {reading.activation}"])
+    files = read_files(evidence.dataset, evidence.classes, raw=False)
+    logits, reading = run_network(network, files.data)
+    unlike = [] if reading.activation == "ReLU" else [f"it seems to use {reading.activation}"]
+    found = files.measure(Outputs(logits), evidence, train_size)
+    return replace(found, remark=f"It was run with {reading}.", unlike=unlike)

@@ -65,7 +65,7 @@ class _Examiner:
         from eigenleak.screening.estimators import assess_estimator
 
         found = read_estimator(file)
-        return _Finding(assess_estimator(found, evidence, self.calibration, self.policy), found.flags)
+        return _Finding(assess_estimator(found, evidence, self.calibration, self.policy, self.train_size), found.flags)
 
     def _network(self, file: Path, evidence: ModelEvidence | None) -> _Finding:
         # These load torch, which a queue of estimators doesn't need.

@@ -76,6 +76,16 @@ def dataset_groups(table: pd.DataFrame) -> list[Group]:
     return [group for group in groups if len(group.means) >= MIN_COHORTS]
 
 
+def _within_range(overall: pd.DataFrame) -> pd.DataFrame:
+    """A symmetric interval may reach past what a correlation can be."""
+    is_correlation, ends = (
+        overall["kind"].isin(["ranking", "correlation"]),
+        ["estimate_low", "estimate_high", "new_low", "new_high"],
+    )
+    overall.loc[is_correlation, ends] = overall.loc[is_correlation, ends].clip(-1, 1)
+    return overall
+
+
 def across_datasets(table: pd.DataFrame, attack: str, scorings: list[str]) -> AcrossDatasets | None:
     """None unless enough datasets each have enough cohorts of networks."""
     if len(groups := dataset_groups(table)) < MIN_DATASETS:
@@ -86,7 +96,7 @@ def across_datasets(table: pd.DataFrame, attack: str, scorings: list[str]) -> Ac
     return AcrossDatasets(
         attack,
         by_dataset,
-        pd.DataFrame(overall),
+        _within_range(pd.DataFrame(overall)),
         cohorts=sum(len(group.means) for group in groups),
         models=sum(len(group.models) for group in groups),
         doubts=[f"{group.label}: {doubt}" for group in groups if (doubt := max(group.models["doubt"]))],

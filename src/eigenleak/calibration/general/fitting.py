@@ -14,9 +14,18 @@ from eigenleak.calibration.general.stored import (
     HeldOut,
     Line,
     Tier,
+    fits_test_rows_better,
     hides_a_class,
 )
-from eigenleak.calibration.general.tiers import CLEARING, ESTIMATOR_LOSSES, OUTCOMES, TIERS, class_figure, inputs_of
+from eigenleak.calibration.general.tiers import (
+    CLEARING,
+    ESTIMATOR_LOSSES,
+    OUTCOMES,
+    SINGLE_TREES,
+    TIERS,
+    class_figure,
+    inputs_of,
+)
 from eigenleak.calibration.stored import to_scale
 from eigenleak.errors import InputError
 from eigenleak.leakage.adequacy import LEAST_A_SIDE, shadows_a_side
@@ -67,12 +76,18 @@ def _fit(models: pd.DataFrame, names: tuple[str, ...]) -> Fit:
     return Fit(inputs=dict(zip(names, _ranges(inputs).T.round(4), strict=True)), lines=lines)
 
 
+def _in_doubt(models: pd.DataFrame) -> pd.Series:
+    """Those that the screen would not let wait, whatever their prediction."""
+    swapped = fits_test_rows_better(models["margin_auc"], models["members"], models["non_members"])
+    return hides_a_class(models) | models["model"].str.contains("|".join(SINGLE_TREES)) | swapped
+
+
 def held_out_targets(models: pd.DataFrame, tier: str, a_side: float) -> pd.DataFrame:
     """Each cohort's target with, for each figure, `value_`, `low_`, `high_` and `bound_` from the other datasets."""
     parts = []
     for dataset, targets in models[models["member"] == 0].groupby("dataset"):
         fit, found = _fit(models[models["dataset"] != dataset], TIERS[tier]), dict[str, np.ndarray]()
-        guarded = fit.outside(targets).any(axis=1) | (hides_a_class(targets) if tier in CLEARING else False)
+        guarded = fit.outside(targets).any(axis=1) | (_in_doubt(targets) if tier in CLEARING else False)
         for figure in OUTCOMES:
             ends = fit.predict(figure, targets).T
             found |= {f"{end}_{figure}": values for end, values in zip(("value", "low", "high"), ends, strict=True)}

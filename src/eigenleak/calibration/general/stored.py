@@ -1,7 +1,7 @@
 """A general calibration: what it holds, what it predicts, and how it did on datasets that it had not seen."""
 
 import re
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -57,6 +57,11 @@ def hides_a_class(models: pd.DataFrame) -> pd.Series:
     """Whether some class has too few test rows for its losses to show that it is given away."""
     test_share = models["non_members"] / (models["members"] + models["non_members"])
     return models["smallest_class"] * test_share < FEWEST_TEST_ROWS_A_CLASS
+
+
+def fits_test_rows_better(margin_auc: Any, members: Any, non_members: Any) -> Any:
+    """By more than chance, as when two files are swapped. For numbers, or for columns of them."""
+    return margin_auc < 0.5 - 2.5 * np.sqrt((1 / members + 1 / non_members) / 12)
 
 
 class Record(NamedTuple):

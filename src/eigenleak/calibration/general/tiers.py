@@ -27,6 +27,8 @@ TIERS = {
 """All but the last are learnt from networks."""
 CLEARING = (LOSSES, ESTIMATOR_LOSSES)
 """Only these may say `lower-priority`. They see each class, and scaling the outputs barely moves their inputs."""
+SINGLE_TREES = ("DecisionTreeClassifier", "ExtraTreeClassifier")
+"""They never wait. Their scores are tied, so a calibration's few shadows don't find all that they give away."""
 
 
 def class_figure(figure: str) -> str:
