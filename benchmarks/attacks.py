@@ -20,7 +20,7 @@ from benchmarks.population import Case
 from eigenleak.containment import contained
 from eigenleak.leakage.attacks import combined
 from eigenleak.leakage.membership import member_seed
-from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.moments import Observations
 from eigenleak.leakage.roc import Roc
 from eigenleak.leakage.signals import Signals
 
@@ -38,7 +38,7 @@ def ours(case: Case, target, features: np.ndarray, labels: np.ndarray, shadows: 
         model = population.estimator(case, member_seed(design.seed, index)) if index else None
         fitted = model.fit(features[rows], labels[rows]) if model is not None else target
         cohort.append(Signals.from_probabilities(fitted.predict_proba(features), labels, rows, None, resolution))
-    roc = Roc(combined.score(Evidence(Signals.stack(cohort), design.blocks(indices)))[0], cohort[0].member)
+    roc = Roc(combined.score(Observations(Signals.stack(cohort), design.blocks(indices)))[0], cohort[0].member)
     return {"auc": roc.auc_with_variance()[0], "wide": roc.tpr(0.01), "narrow": roc.tpr(0.001)}
 
 

@@ -21,7 +21,7 @@ from eigenleak.leakage.attacks import attacks_for
 from eigenleak.leakage.decision import INCONCLUSIVE, NOT_SHOWN, OVER, Decision
 from eigenleak.leakage.groups import CLASS, Group, groups_of
 from eigenleak.leakage.membership import Design
-from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.moments import Observations
 from eigenleak.leakage.pooled import PooledThreshold
 from eigenleak.leakage.roc import FPRS
 from eigenleak.leakage.signals import Signals
@@ -35,8 +35,8 @@ def classes(signals: Signals) -> list[Group]:
 
 def truth(design: Design, signals: Signals) -> dict[str, float]:
     """Every attack's TPR over the whole cohort. The `truth` is the best of them, and `worst` that of a class."""
-    evidence = Evidence(signals, design.blocks(range(len(signals.member))))
-    scores = {name: attack.score(evidence) for name, attack in attacks_for(evidence).items()}
+    observed = Observations(signals, design.blocks(range(len(signals.member))))
+    scores = {name: attack.score(observed) for name, attack in attacks_for(observed).items()}
     found = {
         f"{name} {fpr}": PooledThreshold(scores[name], signals.member, fpr).share() for name in scores for fpr in FPRS
     }
@@ -57,8 +57,8 @@ def audit(folder: Path, cache: Path, case: Case, number: int, first_block: int) 
         if models > usual:
             signals = population.cohort(folder, cache, case, number, models)
         order = np.r_[start:usual, :start, usual:models][:models]
-        started, evidence = time.process_time(), Evidence(signals[order], design.blocks(range(models)))
-        decision = Decision(evidence, LIMITS, look, classes(signals))
+        started, observed = time.process_time(), Observations(signals[order], design.blocks(range(models)))
+        decision = Decision(observed, LIMITS, look, classes(signals))
         if not decision.goes_on:
             break
     return decision.overall._asdict() | {

@@ -8,7 +8,7 @@ from benchmarks.output import print_header, print_row
 from eigenleak.leakage.attacks import robust
 from eigenleak.leakage.intervals import Interval, auc_interval, mean_interval, tpr_bracket, tpr_interval
 from eigenleak.leakage.membership import Design
-from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.moments import Observations
 from eigenleak.leakage.roc import FPRS, Roc
 from eigenleak.leakage.signals import Signals
 
@@ -56,7 +56,7 @@ def cohort_mean(non_members: int, gain: float, repeats: int) -> Result:
     intervals, aucs, kept = [], [], []
     for seed in range(repeats):
         signals = simulate_cohort(seed, records=5 * non_members, gain=gain)
-        scores = robust.score(Evidence(signals))
+        scores = robust.score(Observations(signals))
         rocs = [Roc(*model) for model in zip(scores, signals.member, strict=True)]
         aucs.append([roc.auc_with_variance()[0] for roc in rocs])
         tprs = (mean_interval([roc.tpr(f) for roc in rocs], [tpr_bracket(roc, f) for roc in rocs]) for f in FPRS)

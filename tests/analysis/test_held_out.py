@@ -88,7 +88,7 @@ def test_with_shuffled_outcomes_nothing_is_found(make_runs, as_group):
         ({"model": "mlp-2x8"}, "robust_auc", "needs 3 architectures, has 1"),
         ({"robust_auc": 0.5}, "robust_auc", "robust AUC is constant"),
         ({"robust_auc": np.nan}, "robust_auc", "no values of robust AUC"),
-        ({"robust_tpr_at_fpr_0.001": np.linspace(0, 0.01, 12)}, "robust_tpr_at_fpr_0.001 > 0.015", "0 cohorts have"),
+        ({"robust_tpr_at_fpr_0.001": np.linspace(0, 0.01, 12)}, "robust_tpr_at_fpr_0.001 > 0.015", "needs 3 cohorts"),
     ],
 )
 def test_what_cannot_be_validated_gives_a_reason(make_runs, as_group, change, outcome, reason):

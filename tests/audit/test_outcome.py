@@ -11,17 +11,17 @@ from eigenleak.audit.outcome import Findings
 from eigenleak.audit.split_checks import SplitChecks
 from eigenleak.config.loading import load
 from eigenleak.config.policy import Policy
-from eigenleak.data.doubts import Doubt
+from eigenleak.data.doubts import DataDoubt
 from eigenleak.errors import InputError
 from eigenleak.leakage.adequacy import Look
 from eigenleak.leakage.decision import Decision
 from eigenleak.leakage.intervals import Interval
 from eigenleak.leakage.membership import Design
-from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.moments import Observations
 
 DESIGN, POLICY = Design("folds", 0, 800, 1000), Policy(fpr=0.01, limit=0.05)
 SOUND, CONFOUNDED = SplitChecks(Interval(0.5, 0.48, 0.52)), SplitChecks(Interval(0.8, 0.7, 0.9))
-DUPLICATED = SplitChecks(None, 0.3, 0.1, [Doubt("duplicates", "rows repeat", "Rows repeat.")])
+DUPLICATED = SplitChecks(None, 0.3, 0.1, [DataDoubt("duplicates", "rows repeat", "Rows repeat.")])
 STRAY = ["The file holds a stray tensor. Ask for the bare weights."]
 TIGHT, NEAR, LEAKY = 0.05, 0.53, 2
 
@@ -29,8 +29,8 @@ TIGHT, NEAR, LEAKY = 0.05, 0.53, 2
 def findings(gain, split=SOUND, shadows=19, scale=1, **more):
     signals = simulate_cohort(0, shadows + 1, gain=gain, design=DESIGN)
     signals.margin[0] *= scale
-    evidence = Evidence(signals, DESIGN.blocks(range(shadows + 1)))
-    decision = Decision(evidence, POLICY.limits, Look(shadows), confounded=split.confounded)
+    observed = Observations(signals, DESIGN.blocks(range(shadows + 1)))
+    decision = Decision(observed, POLICY.limits, Look(shadows), confounded=split.confounded)
     return Findings(split, decision=decision, design=DESIGN, **more)
 
 
@@ -76,8 +76,8 @@ def test_an_undecided_answer_says_which_way_it_leans():
     found = findings(NEAR)
     for factor, lean in ((0.9, "reads over"), (1.1, "reads under")):
         limits = replace(POLICY.limits, limit=factor * found.tpr.value)
-        evidence = Evidence(simulate_cohort(0, 20, gain=NEAR, design=DESIGN), np.arange(20) // 5)
-        assert lean in advice.answer(Findings(SOUND, decision=Decision(evidence, limits, Look(19))), "records")
+        observed = Observations(simulate_cohort(0, 20, gain=NEAR, design=DESIGN), np.arange(20) // 5)
+        assert lean in advice.answer(Findings(SOUND, decision=Decision(observed, limits, Look(19))), "records")
 
 
 def test_the_limit_for_subgroups_is_three_times_the_limit_unless_given():

@@ -8,6 +8,7 @@ from onnx.reference import ReferenceEvaluator
 
 import eigenleak
 from eigenleak.checkpoints.checkpoint import read_checkpoint
+from eigenleak.checkpoints.dense import dense_network
 from eigenleak.checkpoints.onnx_file import files_of
 from eigenleak.errors import InputError
 
@@ -63,10 +64,12 @@ OTHERS = {
 
 
 @pytest.mark.parametrize("name", OTHERS)
-def test_any_other_graph_cannot_be_assessed(tmp_path, name):
-    (result,) = eigenleak.screen_models(saved(tmp_path / "m.onnx", OTHERS[name]))
-    assert result["verdict"] == "cannot-assess"
-    assert "plain MLPs, and this is not one" in result["reason"]
+def test_any_other_graph_is_not_taken_for_a_plain_mlp(tmp_path, name):
+    checkpoint = read_checkpoint(file := saved(tmp_path / "m.onnx", OTHERS[name]))
+    assert checkpoint.mlp_layers() is None
+    assert dense_network(checkpoint).left_aside
+    (result,) = eigenleak.screen_models(file)
+    assert result["extrapolates"] or not result["predicted"]
 
 
 def test_weights_in_a_file_of_their_own_are_read_and_hashed(tmp_path):

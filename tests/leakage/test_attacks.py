@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from eigenleak.leakage.attacks import all_attacks, combined, offline, rmia, rmia_offline, robust, scaled
 from eigenleak.leakage.crosscheck import run_sacroml
 from eigenleak.leakage.membership import Design
-from eigenleak.leakage.moments import Evidence, leave_block_out
+from eigenleak.leakage.moments import Observations, leave_block_out
 from eigenleak.leakage.roc import Roc, chance_tpr
 from eigenleak.leakage.scoring import score_cohort, score_with_outsider
 from eigenleak.leakage.signals import Signals
@@ -40,12 +40,12 @@ def test_the_robust_offline_and_rmia_scores_follow_their_formulas(simulate):
         df = n - 1 + 8
         return df, values.mean(0), np.sqrt((squares + 8 * squares.sum() / (n - 1).sum()) / df * (1 + 1 / n))
 
-    inside, outside, evidence = fitted(member), fitted(~member), Evidence(signals)
-    np.testing.assert_allclose(robust.score(evidence)[4], stats.t.logpdf(x, *inside) - stats.t.logpdf(x, *outside))
-    np.testing.assert_allclose(offline.score(evidence)[4], (x - outside[1]) / outside[2])
+    inside, outside, observed = fitted(member), fitted(~member), Observations(signals)
+    np.testing.assert_allclose(robust.score(observed)[4], stats.t.logpdf(x, *inside) - stats.t.logpdf(x, *outside))
+    np.testing.assert_allclose(offline.score(observed)[4], (x - outside[1]) / outside[2])
     p_in, p_out = (np.ma.array(expit(shadows), mask=~side).mean(0) for side in (member, ~member))
-    np.testing.assert_allclose(np.exp(rmia.score(evidence)[4]), expit(x) / ((p_in + p_out) / 2))
-    np.testing.assert_allclose(np.exp(rmia_offline.score(evidence)[4]), expit(x) / ((1.3 * p_out + 0.7) / 2))
+    np.testing.assert_allclose(np.exp(rmia.score(observed)[4]), expit(x) / ((p_in + p_out) / 2))
+    np.testing.assert_allclose(np.exp(rmia_offline.score(observed)[4]), expit(x) / ((1.3 * p_out + 0.7) / 2))
 
 
 @pytest.mark.parametrize(("attack", "scale", "model"), [("lira", 1, 0), ("lira", 8, 5), ("lira_fixed", 8, 0)])
@@ -67,7 +67,7 @@ def test_a_records_own_membership_never_enters_its_score(simulate, attack):
     # The combined attack's weights learn from the other records, so only one is flipped for it.
     records = 11 if attack is combined else slice(None)
     flipped[7, records] ^= True
-    before, after = (attack.score(Evidence(each)) for each in (signals, replace(signals, member=flipped)))
+    before, after = (attack.score(Observations(each)) for each in (signals, replace(signals, member=flipped)))
     np.testing.assert_allclose(before[7, records], after[7, records], atol=0.01 if attack is combined else 0, rtol=0)
 
 
@@ -153,13 +153,13 @@ def test_unpruned_trees_are_found_though_their_outputs_are_tied(regression):
 def test_a_record_with_no_out_shadow_is_counted_and_scores_moderately(simulate):
     signals = simulate(4, models=33, members=0.5)
     signals.member[:, 0] = True
-    assert abs(robust.score(Evidence(signals))[0, 0]) < 3
+    assert abs(robust.score(Observations(signals))[0, 0]) < 3
     assert score_cohort(signals)[0][0].records_without_out_shadow == 1
 
 
 @every_attack
 def test_two_shadows_give_finite_scores(simulate, attack):
-    assert np.isfinite(attack.score(Evidence(simulate(5, models=3, records=10, scale=500)))).all()
+    assert np.isfinite(attack.score(Observations(simulate(5, models=3, records=10, scale=500)))).all()
 
 
 def test_the_scaled_attack_is_blind_to_doubled_logits(simulate):
@@ -167,7 +167,7 @@ def test_the_scaled_attack_is_blind_to_doubled_logits(simulate):
     doubled = replace(signals, margin=signals.margin * np.array([2] + [1] * 16)[:, None])
 
     def auc(attack, cohort):
-        return Roc(attack.score(Evidence(cohort))[0], cohort.member[0]).auc_with_variance()[0]
+        return Roc(attack.score(Observations(cohort))[0], cohort.member[0]).auc_with_variance()[0]
 
     assert auc(scaled, doubled) == pytest.approx(auc(scaled, signals))
     assert auc(robust, doubled) < auc(scaled, doubled) - 0.03

@@ -12,7 +12,7 @@ from eigenleak.leakage.attacks import all_attacks
 from eigenleak.leakage.decision import INCONCLUSIVE, NOT_SHOWN, OVER, Decision, Doubt, Limits
 from eigenleak.leakage.groups import groups_of
 from eigenleak.leakage.membership import Design
-from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.moments import Observations
 from eigenleak.leakage.pooled import PooledThreshold
 from eigenleak.leakage.scoring import score_cohort
 from eigenleak.leakage.signals import Signals
@@ -30,7 +30,7 @@ def cohort(simulate):
 
 def look_at(signals, look, limits=LIMITS, design=DESIGN, **more):
     models = look.shadows + 1
-    return Decision(Evidence(signals[:models], design.blocks(range(models))), limits, look, **more)
+    return Decision(Observations(signals[:models], design.blocks(range(models))), limits, look, **more)
 
 
 def audit(signals, design=DESIGN, **more):
@@ -76,7 +76,7 @@ def test_the_pooled_interval_covers_a_known_tpr(units):
 @pytest.mark.parametrize("attack", all_attacks())
 def test_models_that_learnt_nothing_read_the_fpr_under_folds(cohort, attack):
     signals = cohort(0, 40)
-    scores = all_attacks()[attack].score(Evidence(signals, DESIGN.blocks(range(40))))
+    scores = all_attacks()[attack].score(Observations(signals, DESIGN.blocks(range(40))))
     assert PooledThreshold(scores, signals.member, 0.01).share() == pytest.approx(0.01, rel=0.25)
 
 

@@ -96,7 +96,7 @@ def test_an_everyday_recipe_is_audited_from_its_keys(submission, caplog):
     shadows = eigenleak.load_runs("request").query("role == 'shadow'")
     assert (shadows["epochs_trained"] == shadows["best_epoch"] + 3).all()
     assert set(shadows["schedule"]) == {"cosine"}
-    assert "in float32, by the vmap engine" in caplog.text
+    assert "in float32, by the kernel engine" in caplog.text
 
 
 def test_a_pretrained_start_is_a_doubt_unless_its_data_is_declared_public(submission):

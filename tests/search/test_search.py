@@ -53,7 +53,7 @@ def test_a_hopeless_target_is_pruned_and_is_measured_once_the_bar_falls(workspac
 
     done = cli("search", search_file(space=space, policy={"fpr": 0.01, "limit": 1e-5}))
     assert done.status == 0
-    assert done.out.splitlines()[0] == "study: 1 trials, 1 measured. Membership is by row."
+    assert done.out.splitlines()[0] == "study: 1 trial, 1 measured. Membership is by row."
     assert "nothing is recommended" in done.out
     assert "may be far higher, and over the limit: there are under 14 shadows" in done.out
     assert "No new configuration" in done.err

@@ -58,7 +58,9 @@ def test_fp16_on_a_gpu_goes_to_the_engine_that_scales_the_loss():
 
 
 def test_the_device_is_named_before_training(caplog):
-    cohort = SimpleNamespace(learner=StackLearner(RECIPE), cost=lambda *_: SimpleNamespace(fills_devices=True))
+    cohort = SimpleNamespace(
+        label="a", learner=StackLearner(RECIPE), cost=lambda *_: SimpleNamespace(fills_devices=True)
+    )
     with caplog.at_level(logging.INFO, "eigenleak"), open_site(lambda _: [cohort], None, T4, None, None):
         assert "1 x Tesla T4, in float32" in caplog.text
 

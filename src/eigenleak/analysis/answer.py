@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from eigenleak.analysis.findings import Tables, best_from_spectra, still_rising
-from eigenleak.analysis.groups import Group
+from eigenleak.analysis.groups import ModelGroup
 from eigenleak.analysis.metrics import FPR, regressand
 from eigenleak.analysis.tradeoff import best_trade
 from eigenleak.reports.formats import known, number, percent
@@ -59,7 +59,7 @@ def _trade(table: pd.DataFrame, utility: str) -> list[str]:
     return [f"Within {margin}, “{best['configuration']}” leaks least: {percent(best['leakage'])}, at {score}."]
 
 
-def _prediction(group: Group, tables: Tables, attack: str) -> list[str]:
+def _prediction(group: ModelGroup, tables: Tables, attack: str) -> list[str]:
     if not group.has_spectra:
         return []
     best = best_from_spectra(tables["held_out_architectures"], regressand(attack, group.figures[0]))
@@ -71,7 +71,7 @@ def _prediction(group: Group, tables: Tables, attack: str) -> list[str]:
     return [f"{tested}no prediction from the weights alone clearly beat guessing the average."]
 
 
-def answer(group: Group, tables: Tables, attack: str) -> Answer:
+def answer(group: ModelGroup, tables: Tables, attack: str) -> Answer:
     table, figure = tables["tradeoff"], group.figures[0]
     measured = table.dropna(subset="leakage")
     details = [*_comparison(measured), *_trade(table, group.utility), *_prediction(group, tables, attack)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from eigenleak.analysis.groups import Group
+from eigenleak.analysis.groups import ModelGroup
 from eigenleak.analysis.metrics import FIGURES, FPR, SPECTRAL, column, label, unresolved
 from eigenleak.reports.formats import counted, whole
 
@@ -17,7 +17,7 @@ class Caveat:
     serious: bool = False
 
 
-def caveats(group: Group, scorings: list[str]) -> list[Caveat]:
+def caveats(group: ModelGroup, scorings: list[str]) -> list[Caveat]:
     """Cross-check trouble, missing values, unresolved TPRs, lost shadows and pooling."""
     models, targets = group.models, group.targets
     found = []

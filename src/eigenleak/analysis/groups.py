@@ -35,7 +35,7 @@ def other_settings(table: pd.DataFrame) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Group:
+class ModelGroup:
     """Models that can be compared: one experiment, data, recipe, shadow count and method."""
 
     experiment: str
@@ -96,7 +96,7 @@ def tidy(runs: pd.DataFrame) -> pd.DataFrame:
     as_text = [*_TEXT, *other_settings(runs)]
     scores = [
         name
-        for name in runs.columns.difference(as_text, sort=False)
+        for name in runs.columns.difference([*as_text, *known], sort=False)
         if any(f"_{figure}" in str(name) for figure in metrics.FIGURES)
     ]
     texts = runs.reindex(columns=as_text).astype(object).map(_as_text)
@@ -122,7 +122,7 @@ def left_out(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["experiment", "reason", "targets", "shadows"])
 
 
-def split_groups(table: pd.DataFrame, *, pool: bool = False) -> list[Group]:
+def split_groups(table: pd.DataFrame, *, pool: bool = False) -> list[ModelGroup]:
     """The groups of a `tidy` table's usable models, or one group of them all."""
     usable = table[table["excluded"] == ""]
     if usable.empty:
@@ -131,11 +131,13 @@ def split_groups(table: pd.DataFrame, *, pool: bool = False) -> list[Group]:
     if pool:
         name = " + ".join(usable["experiment"].unique())
         mixed = usable.groupby(_KEYS, dropna=False).ngroups > 1
-        return [Group(name, f"{name} (pooled)" if mixed else name, usable)]
+        return [ModelGroup(name, f"{name} (pooled)" if mixed else name, usable)]
     groups = []
     for experiment, models in usable.groupby("experiment"):
         parts = [part for _, part in models.groupby(_KEYS, dropna=False)]
-        groups += [Group(experiment, name, part) for name, part in zip(_labels(experiment, parts), parts, strict=True)]
+        groups += [
+            ModelGroup(experiment, name, part) for name, part in zip(_labels(experiment, parts), parts, strict=True)
+        ]
     return groups
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from eigenleak.analysis.estimable import NOT_ESTIMABLE, NotEstimableError, Row, add_note, measured, new_row
-from eigenleak.analysis.groups import ESTIMATOR_PARAMS, SETTINGS, Group, other_settings
+from eigenleak.analysis.groups import ESTIMATOR_PARAMS, SETTINGS, ModelGroup, other_settings
 from eigenleak.analysis.metrics import AUC, FIGURES, PAPER_ATTACK, chance_level, column, label, unresolved
 from eigenleak.analysis.resampling import blank, estimate, mean, ratio_of_means
 
@@ -15,7 +15,7 @@ _SHORT = {"learning_rate": "lr", "weight_decay": "wd"}
 _UNRESOLVED = "too few non-members to resolve this FPR, so taken at zero false positives"
 
 
-def configuration_table(group: Group, attacks: list[str]) -> pd.DataFrame:
+def configuration_table(group: ModelGroup, attacks: list[str]) -> pd.DataFrame:
     """One row a cohort, attack and figure: the target's value, the cohort's mean and spread, and chance."""
     cohorts = group.means
     targets = group.targets.reindex(cohorts.index)
@@ -43,7 +43,7 @@ def configuration_table(group: Group, attacks: list[str]) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def attack_table(group: Group, attacks: list[str], repeatability: pd.DataFrame) -> pd.DataFrame:
+def attack_table(group: ModelGroup, attacks: list[str], repeatability: pd.DataFrame) -> pd.DataFrame:
     """One row an attack and figure: its mean over cohorts, its ratio to the paper's scoring, its repeatability."""
     agreement = repeatability.set_index("metric")["repeatability"]
     non_members = group.models["non_members"]
@@ -68,7 +68,7 @@ def attack_table(group: Group, attacks: list[str], repeatability: pd.DataFrame) 
     return pd.DataFrame(rows)
 
 
-def growth_table(group: Group) -> pd.DataFrame:
+def growth_table(group: ModelGroup) -> pd.DataFrame:
     """The mean over cohorts when only some shadows are used, and its share of the mean with them all.
 
     An AUC's share is of its excess over 0.5.

@@ -13,7 +13,7 @@ from eigenleak.analysis.across.summary import across_datasets
 from eigenleak.analysis.answer import Answer, answer
 from eigenleak.analysis.caveats import Caveat, caveats, crosscheck_summary, span
 from eigenleak.analysis.figures.forest import across_plots
-from eigenleak.analysis.groups import Group, left_out, split_groups, tidy
+from eigenleak.analysis.groups import ModelGroup, left_out, split_groups, tidy
 from eigenleak.analysis.metrics import attacks_in, default_attack, label
 from eigenleak.analysis.resampling import MIN_COHORTS
 from eigenleak.analysis.study import Tables, compared_scorings, group_plots, study_tables
@@ -27,10 +27,10 @@ _MANY_GROUPS = 12
 
 
 @dataclass(frozen=True)
-class Section:
+class PagePart:
     """What the page shows of one group."""
 
-    group: Group
+    group: ModelGroup
     slug: str
     tables: Tables
     images: dict[str, bytes]
@@ -102,12 +102,12 @@ def write_report(
     return [out / file for file in files]
 
 
-def _section(group: Group, tables: Tables, number: int, attack: str, scorings: list[str]) -> Section:
+def _section(group: ModelGroup, tables: Tables, number: int, attack: str, scorings: list[str]) -> PagePart:
     notes = caveats(group, scorings)
     for note in notes:
         if note.serious:
             logger.warning("%s: %s", group.label, note.text)
-    return Section(
+    return PagePart(
         group=group,
         slug=f"{number}-{re.sub(r'[^a-z0-9]+', '-', group.label.lower())[:48].strip('-') or 'group'}",
         tables=tables,
@@ -121,7 +121,7 @@ def _section(group: Group, tables: Tables, number: int, attack: str, scorings: l
     )
 
 
-def _write_tables(sections: list[Section], others: Tables, folder: Path) -> list[Path]:
+def _write_tables(sections: list[PagePart], others: Tables, folder: Path) -> list[Path]:
     names = sections[0].tables if sections else ()
     tables = {name: _stacked([section.tables[name] for section in sections]) for name in names}
     files = {Path(f"{name}.csv"): table for name, table in (tables | others).items()}
@@ -134,7 +134,7 @@ def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
 
 
-def _write_images(sections: list[Section], across: dict[str, bytes], folder: Path) -> list[Path]:
+def _write_images(sections: list[PagePart], across: dict[str, bytes], folder: Path) -> list[Path]:
     files = {Path("figures", f"{each.slug}_{name}.png"): png for each in sections for name, png in each.images.items()}
     files |= {Path("figures", f"across_{name}.png"): png for name, png in across.items()}
     (folder / "figures").mkdir()

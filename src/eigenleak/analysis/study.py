@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from eigenleak.analysis import leakage
 from eigenleak.analysis.figures import interval_plots, scatter
 from eigenleak.analysis.figures.tradeoff import leakage_against_utility
-from eigenleak.analysis.groups import Group
+from eigenleak.analysis.groups import ModelGroup
 from eigenleak.analysis.metrics import PAPER_ATTACK, regressand
 from eigenleak.analysis.paper.claims import claim_table
 from eigenleak.analysis.paper.classifiers import classifier_table
@@ -28,7 +28,7 @@ def compared_scorings(attack: str, attacks: list[str]) -> list[str]:
     return list(dict.fromkeys([PAPER_ATTACK, other]))
 
 
-def study_tables(groups: Sequence[Group], attack: str, attacks: list[str]) -> list[Tables]:
+def study_tables(groups: Sequence[ModelGroup], attack: str, attacks: list[str]) -> list[Tables]:
     """Each group's tables. Only the held-out datasets draw on more than one group."""
     studies = [_group_tables(group, attack, attacks) for group in groups]
     if transfers := held_out.dataset_tables(groups, attack):
@@ -40,7 +40,7 @@ def study_tables(groups: Sequence[Group], attack: str, attacks: list[str]) -> li
     ]
 
 
-def _paper_plots(group: Group, attack: str) -> Iterator[tuple[str, Figure]]:
+def _paper_plots(group: ModelGroup, attack: str) -> Iterator[tuple[str, Figure]]:
     """The paper's Figures 1 to 4, and the first three again for any other attack."""
     for prefix, scoring in {"": PAPER_ATTACK, "attack_": attack}.items():
         if not prefix or attack != PAPER_ATTACK:
@@ -49,7 +49,7 @@ def _paper_plots(group: Group, attack: str) -> Iterator[tuple[str, Figure]]:
     yield "figure4", scatter.generalisation_against_spectra(group.targets, group.label)
 
 
-def group_plots(group: Group, tables: Tables, attack: str) -> Iterator[tuple[str, Figure]]:
+def group_plots(group: ModelGroup, tables: Tables, attack: str) -> Iterator[tuple[str, Figure]]:
     """A group's plots, one at a time. One with nothing to show is left out."""
     title, figures = group.label, group.figures
     if tables["tradeoff"]["efficient"].any():
@@ -65,7 +65,7 @@ def group_plots(group: Group, tables: Tables, attack: str) -> Iterator[tuple[str
             yield f"held_out_{unseen}", interval_plots.held_out_skill(table, outcomes, f"{title}: held-out {unseen}")
 
 
-def _group_tables(group: Group, attack: str, attacks: list[str]) -> Tables:
+def _group_tables(group: ModelGroup, attack: str, attacks: list[str]) -> Tables:
     tables = {}
     for prefix, scoring in (("", PAPER_ATTACK), ("attack_", attack)):
         tables[f"{prefix}correlations"] = correlation_table(group.targets, scoring)
@@ -88,7 +88,7 @@ def _group_tables(group: Group, attack: str, attacks: list[str]) -> Tables:
     }
 
 
-def _labelled(table: pd.DataFrame, group: Group) -> pd.DataFrame:
+def _labelled(table: pd.DataFrame, group: ModelGroup) -> pd.DataFrame:
     table = table.copy()
     table.insert(0, "experiment", group.experiment)
     table.insert(table.columns.get_loc("note"), "group", group.label)

@@ -3,14 +3,14 @@
 import pandas as pd
 
 from eigenleak.analysis.estimable import NOT_ESTIMABLE
-from eigenleak.analysis.groups import Group
+from eigenleak.analysis.groups import ModelGroup
 from eigenleak.analysis.metrics import column, label
 
 NEARLY_AS_GOOD = 0.01
 """Of accuracy or R-squared."""
 
 
-def tradeoff_table(group: Group, configurations: pd.DataFrame, attack: str) -> pd.DataFrame:
+def tradeoff_table(group: ModelGroup, configurations: pd.DataFrame, attack: str) -> pd.DataFrame:
     """One row a cohort, from the leakiest down, with those whose leakage is unknown first.
 
     `leakage` is the cohort's mean of the group's leading figure, and `utility` its mean test accuracy or R-squared.

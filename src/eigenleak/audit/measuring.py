@@ -13,7 +13,7 @@ from eigenleak.execution import Executor
 from eigenleak.execution.jobs import run_jobs
 from eigenleak.leakage.adequacy import Look, looks
 from eigenleak.leakage.decision import Decision
-from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.moments import Observations
 from eigenleak.reports.formats import share_with_range
 from eigenleak.reports.progress import Tracker
 from eigenleak.tracking.run import StoredRun
@@ -65,8 +65,8 @@ def measure(
         _grow(cohort, executor, look.shadows)
         decision = None
         if measured := cohort.signals():
-            evidence = Evidence(measured.signals, measured.blocks)
-            decision = Decision(evidence, options.policy.limits, look, groups, confounded)
+            observed = Observations(measured.signals, measured.blocks)
+            decision = Decision(observed, options.policy.limits, look, groups, confounded)
             _report(decision)
         if decision is None or not decision.goes_on:
             break

@@ -6,7 +6,7 @@ import numpy as np
 
 from eigenleak.audit.exposure import first_rows
 from eigenleak.audit.submission import Submission
-from eigenleak.data.doubts import Doubt
+from eigenleak.data.doubts import DataDoubt
 from eigenleak.data.raw import row_hashes
 from eigenleak.leakage.comparability import CONFOUNDED_AUC, model_blind_auc, overlap
 from eigenleak.leakage.intervals import Interval
@@ -19,7 +19,7 @@ class SplitChecks:
     test_in_train: float = 0.0
     train_repeated: float = 0.0
     """Both are shares of rows."""
-    doubts: list[Doubt] = field(default_factory=list)
+    doubts: list[DataDoubt] = field(default_factory=list)
     """Signs that the unit of membership is wrong."""
 
     @property

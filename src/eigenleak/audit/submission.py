@@ -10,7 +10,7 @@ import numpy as np
 from eigenleak.audit.declared import true_scores
 from eigenleak.checkpoints.stored_rows import StoredRows
 from eigenleak.data.dataset import Dataset, check_people
-from eigenleak.data.doubts import Doubt
+from eigenleak.data.doubts import DataDoubt
 from eigenleak.data.submitted import Submitted
 from eigenleak.errors import InputError
 from eigenleak.training.hardware import Hardware
@@ -62,7 +62,7 @@ class Submission:
     dataset: Dataset
     rows: np.ndarray
     """Each record's row in its own file, from 0."""
-    membership_doubts: list[Doubt]
+    membership_doubts: list[DataDoubt]
     hashes: dict[str, tuple[str, str]]
     """By role: the file's name and its SHA-256."""
     files: list[Path]

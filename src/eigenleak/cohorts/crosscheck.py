@@ -13,7 +13,7 @@ from eigenleak.cohorts.scoring import CohortSignals
 from eigenleak.execution import Executor
 from eigenleak.execution.jobs import Job, call
 from eigenleak.leakage.attacks import lira
-from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.moments import Observations
 from eigenleak.leakage.roc import Roc
 from eigenleak.leakage.signals import Signals
 from eigenleak.tracking import artefacts
@@ -59,7 +59,7 @@ def _ask_sacroml(answer: _Answer, signals: Signals, logged: dict[str, float], fo
     from eigenleak.leakage import crosscheck as sacroml
 
     if signals.person is not None:  # SACRO-ML knows only rows
-        roc = Roc(lira.score(Evidence(signals))[0], signals.member[0])
+        roc = Roc(lira.score(Observations(signals))[0], signals.member[0])
         logged = {"lira_auc": roc.auc_with_variance()[0], "lira_tpr_at_fpr_0.001": roc.sacroml_tpr(0.001)}
     theirs = {f"lira_{name}": value for name, value in sacroml.run_sacroml(signals, folder / "sacroml").items()}
     answer.compare("SACRO-ML", {name: logged[name] for name in theirs}, theirs, sacroml.TOLERANCE)

@@ -19,7 +19,7 @@ from pydantic import (
 
 from eigenleak.config.loading import Names, Number, RelativePath, Section, as_list, lower_case
 from eigenleak.config.model import Model
-from eigenleak.training.setting_rows import Group, Row, logged, rows_of
+from eigenleak.training.setting_rows import Row, SettingGroup, logged, rows_of
 from eigenleak.training.settings import SETTINGS
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ def value_type(row: Row) -> Any:
 
     if read:
         written: Any = str | list[float]
-    elif isinstance(kind, type) and issubclass(kind, Group):
+    elif isinstance(kind, type) and issubclass(kind, SettingGroup):
         keys = _keys_of(get_args(row.type)[0])
         written = keys | str | float | bool
         kind = Annotated[kind, PlainValidator(functools.partial(_group, kind, keys))]
@@ -72,7 +72,7 @@ def _keys_of(group: Any) -> Any:
     return create_model(group.__name__, __base__=Section, __doc__=group.__doc__, **keys)
 
 
-def _group(group: type[Group], keys: type[Section], value: Any, info: ValidationInfo) -> Group:
+def _group(group: type[SettingGroup], keys: type[Section], value: Any, info: ValidationInfo) -> SettingGroup:
     """`true` stands for all of the group's defaults, and any other single value for its first key."""
     if isinstance(value, group):
         return value

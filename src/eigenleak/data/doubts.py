@@ -31,7 +31,7 @@ _FEWEST_PEOPLE, _FEWEST_OTHER_IDS = 6, 21
 
 
 @dataclass(frozen=True)
-class Doubt:
+class DataDoubt:
     kind: Literal["repeating-id", "duplicates"]
     brief: str
     """A clause, which a sweep's runs carry as their `doubt`."""
@@ -82,17 +82,17 @@ def _is_spread(column: pd.Series, units: np.ndarray, in_test: np.ndarray | None)
     return len(spread) >= fewest and bool((spread > 1).any())
 
 
-def _repeating_id(column: pd.Series, grouped: bool) -> Doubt:
+def _repeating_id(column: pd.Series, grouped: bool) -> DataDoubt:
     name = str(column.name)
     brief = "people have several rows and `group` " + ("does not join them" if grouped else "is not set")
     reason = (
         f"The column {name!r} shows that people have several rows, and by row the attacks understate their exposure. "
         "Name it as `dataset.group`. If it does not name people, give it a name that is not an ID's."
     )
-    return Doubt("repeating-id", brief, reason, name)
+    return DataDoubt("repeating-id", brief, reason, name)
 
 
-def _duplicates(rows: np.ndarray, units: np.ndarray, in_test: np.ndarray | None, grouped: bool) -> Doubt | None:
+def _duplicates(rows: np.ndarray, units: np.ndarray, in_test: np.ndarray | None, grouped: bool) -> DataDoubt | None:
     """Copies within one person do no harm, since they are in or out together."""
     side = np.zeros(len(rows), bool) if in_test is None else in_test
     distinct = pd.DataFrame({"row": rows, "unit": units, "in_test": side}).drop_duplicates()
@@ -107,7 +107,7 @@ def _duplicates(rows: np.ndarray, units: np.ndarray, in_test: np.ndarray | None,
     if share <= MOST_DUPLICATES:
         return None
     brief = f"{share:.0%} of the rows repeat " + ("under another `group`" if grouped else "and `group` is not set")
-    return Doubt("duplicates", brief, f"{found} {remedy} Ask for a model trained without the duplicates.")
+    return DataDoubt("duplicates", brief, f"{found} {remedy} Ask for a model trained without the duplicates.")
 
 
 def _without_ids(features: object) -> object:
@@ -128,7 +128,7 @@ def membership_doubts(
     people: np.ndarray | None = None,
     in_test: np.ndarray | None = None,
     beside: pd.DataFrame | None = None,
-) -> list[Doubt]:
+) -> list[DataDoubt]:
     """Why figures on these records may read low. Empty if nothing suggests it.
 
     Args:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from eigenleak.data.cells import person_names, subgroup_names
-from eigenleak.data.doubts import Doubt, membership_doubts
+from eigenleak.data.doubts import DataDoubt, membership_doubts
 from eigenleak.errors import InputError
 
 MAX_VALUES = 2_000_000_000
@@ -57,7 +57,7 @@ class Records:
         return len(self._rows) - len({hash(row.tobytes()) for row in self._rows})
 
     @cached_property
-    def doubts(self) -> list[Doubt]:
+    def doubts(self) -> list[DataDoubt]:
         return membership_doubts(self.values, people=self.people, in_test=self.in_test, beside=self.dropped)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from eigenleak.data.arrays import is_array_file, pick, read_arrays, read_labelled
 from eigenleak.data.cells import person_names
 from eigenleak.data.dataset import Dataset
-from eigenleak.data.doubts import Doubt, membership_doubts
+from eigenleak.data.doubts import DataDoubt, membership_doubts
 from eigenleak.data.encoding import encode_raw_table
 from eigenleak.data.labels import class_positions, encode_labels, label_values
 from eigenleak.data.options import SubmittedFiles, TableOptions
@@ -30,7 +30,7 @@ class Submitted:
     validation: Dataset | None
     """The training file's `validation_rows`. Put them in `dataset.validation` only for a recipe that watches them,
     since that changes the fingerprint."""
-    doubts: list[Doubt]
+    doubts: list[DataDoubt]
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 MAX_WORKERS = 256
 
 
-class Task(Protocol):
+class Pending(Protocol):
     def done(self) -> bool: ...
 
     def result(self) -> Any: ...
@@ -37,13 +37,13 @@ class Executor(Protocol):
     def tasks_in_hand(self) -> int:
         """How many tasks to keep submitted, so that a worker that finishes finds another."""
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Task:
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending:
         """Call `function(*arguments)` on a CPU."""
 
-    def train(self, function: Callable[..., Any], order: Any, progress: "Progress") -> Task:
+    def train(self, function: Callable[..., Any], order: Any, progress: "Progress") -> Pending:
         """Call `function(order, pools, hardware, progress)` with a worker's hardware. Only this process can report."""
 
-    def wait(self, tasks: Collection[Task]) -> None:
+    def wait(self, tasks: Collection[Pending]) -> None:
         """Return once one of `tasks` is done."""
 
     def close(self) -> None:

@@ -23,7 +23,7 @@ from distributed import Client, Future, KilledWorker, Scheduler, Worker, WorkerP
 from joblib import cpu_count
 
 from eigenleak.errors import EigenleakError, InputError
-from eigenleak.execution import Task
+from eigenleak.execution import Pending
 
 if TYPE_CHECKING:
     from eigenleak.data.pools import Pools
@@ -156,7 +156,7 @@ class Cluster:
             self._workers = max(len(self._client.nthreads()), 1)
         return self._workers
 
-    def _send(self, resources: dict[str, int] | None, *task: Any) -> Task:
+    def _send(self, resources: dict[str, int] | None, *task: Any) -> Pending:
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "100 GB"}):
             packed = cloudpickle.dumps(task)
             return _Remote(self._client.submit(_run, self._shipment, packed, resources=resources, pure=False))
@@ -165,13 +165,13 @@ class Cluster:
     def tasks_in_hand(self) -> int:
         return 2 * self.workers - 1
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Task:
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending:
         return self._send(None, function, arguments, False)
 
-    def train(self, function: Callable[..., Any], order: Any, progress: "Progress") -> Task:
+    def train(self, function: Callable[..., Any], order: Any, progress: "Progress") -> Pending:
         return self._send(self._resources, function, (order,), True)
 
-    def wait(self, tasks: Collection[Task]) -> None:
+    def wait(self, tasks: Collection[Pending]) -> None:
         while not any(task.done() for task in tasks):
             time.sleep(0.02)
 

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from eigenleak.data.pools import Pools
-from eigenleak.execution import Task
+from eigenleak.execution import Pending
 from eigenleak.training.hardware import Hardware
 from eigenleak.training.learner import Progress
 
@@ -21,14 +21,14 @@ class Inline:
         self.hardware, self._pools = hardware, pools
         self._queue: deque[tuple[Future, Callable[[], Any]]] = deque()
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Task:
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending:
         self._queue.append((Future(), functools.partial(function, *arguments)))
         return self._queue[-1][0]
 
-    def train(self, function: Callable[..., Any], order: Any, progress: Progress) -> Task:
+    def train(self, function: Callable[..., Any], order: Any, progress: Progress) -> Pending:
         return self.submit(function, order, self._pools, self.hardware, progress)
 
-    def wait(self, tasks: Collection[Task]) -> None:
+    def wait(self, tasks: Collection[Pending]) -> None:
         future, call = self._queue.popleft()
         future.set_result(call())
 

@@ -9,10 +9,10 @@ from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterable
 from typing import Any, TypeVar
 
-from eigenleak.execution import Executor, Task
+from eigenleak.execution import Executor, Pending
 
 T = TypeVar("T")
-Job = Generator[Collection[Task], None, T]
+Job = Generator[Collection[Pending], None, T]
 
 
 def call(executor: Executor, function: Callable[..., T], *arguments: Any) -> Job[T]:
@@ -25,7 +25,7 @@ def run_jobs(executor: Executor, jobs: Iterable[Job[T]]) -> list[T]:
     """Their results, in the jobs' order. Jobs start only as they are needed to keep a task ready for each worker."""
     jobs = list(jobs)
     queue, results = deque(jobs), {}
-    waiting: dict[Job[T], Collection[Task]] = {}
+    waiting: dict[Job[T], Collection[Pending]] = {}
 
     def resume(job: Job[T]) -> None:
         try:
@@ -38,7 +38,7 @@ def run_jobs(executor: Executor, jobs: Iterable[Job[T]]) -> list[T]:
                 queue.append(job)
                 time.sleep(0.05)
 
-    def in_hand() -> list[Task]:
+    def in_hand() -> list[Pending]:
         return [task for tasks in waiting.values() for task in tasks]
 
     try:

@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from eigenleak.data.pools import Pools
-from eigenleak.execution import Task, child
+from eigenleak.execution import Pending, child
 from eigenleak.execution.processes import Processes
 from eigenleak.training.hardware import Hardware
 from eigenleak.training.learner import Progress
@@ -19,11 +19,11 @@ class Overlapped(Processes):
     def tasks_in_hand(self) -> int:
         return 2
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Task:
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending:
         """Here and at once, so that it never holds up the training."""
         done: Future = Future()
         done.set_result(function(*arguments))
         return done
 
-    def train(self, function: Callable[..., Any], order: Any, progress: Progress) -> Task:
+    def train(self, function: Callable[..., Any], order: Any, progress: Progress) -> Pending:
         return super().submit(child.train, function, order)

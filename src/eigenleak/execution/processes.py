@@ -8,7 +8,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from eigenleak.data.pools import Pools
-from eigenleak.execution import Task, child
+from eigenleak.execution import Pending, child
 from eigenleak.execution.workers import Worker, hire, keep_warm, pack
 from eigenleak.training.hardware import Hardware
 from eigenleak.training.learner import Progress
@@ -45,7 +45,7 @@ class Processes:
         finally:
             self._idle.put(worker)
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Task:
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending:
         for share in self._shares[len(self._hired) :]:
             self._hired.append(worker := hire(len(share.devices)))
             self._unsettled[worker] = share
@@ -55,7 +55,7 @@ class Processes:
         task.add_done_callback(self._unfinished.discard)
         return task
 
-    def train(self, function: Callable[..., Any], order: Any, progress: Progress) -> Task:
+    def train(self, function: Callable[..., Any], order: Any, progress: Progress) -> Pending:
         return self.submit(child.train, function, order)
 
     def wait(self, tasks: Collection[Any]) -> None:

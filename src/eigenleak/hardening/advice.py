@@ -1,6 +1,6 @@
 """A hardening's findings in sentences."""
 
-from eigenleak.hardening.findings import Findings, Retrained
+from eigenleak.hardening.findings import HardeningFindings, Retrained
 from eigenleak.hardening.handover import AUDIT_FILE
 from eigenleak.hardening.knobs import changes_at
 from eigenleak.hardening.plan import spelt
@@ -13,7 +13,7 @@ def score_text(utility: str, score: float) -> str:
     return f"{score:.1%}" if utility.endswith("accuracy") else f"{score:.3f}"
 
 
-def _of_recommended(found: Findings, model: Retrained) -> str:
+def _of_recommended(found: HardeningFindings, model: Retrained) -> str:
     plan, changes = found.plan, changes_at(model.trial.point, found.plan.knobs)
     steps = " and ".join(f"`{name.rpartition('__')[2]}` to {spelt(value)}" for name, value in changes.items())
     before, after = (score_text(plan.utility, scores[plan.utility]) for scores in (found.scores, model.scores))
@@ -24,7 +24,7 @@ def _of_recommended(found: Findings, model: Retrained) -> str:
     return f"Set {steps}. The model retrained that way {result}. {cost}"
 
 
-def answer(found: Findings) -> str:
+def answer(found: HardeningFindings) -> str:
     if found.recommended:
         return _of_recommended(found, found.recommended)
     if found.before["outcome"] == NOT_SHOWN:
@@ -42,7 +42,7 @@ def answer(found: Findings) -> str:
     return f"Nothing is recommended: no useful change that was tried was shown to get under the limit. {nearest}."
 
 
-def next_step(found: Findings) -> str:
+def next_step(found: HardeningFindings) -> str:
     if model := found.recommended:
         if model.audit["outcome"] != NOT_SHOWN:
             return model.audit["next"]
@@ -59,7 +59,7 @@ def next_step(found: Findings) -> str:
     return "Hold the model back. Train on more records, merge rare classes, or try other settings with `--vary`."
 
 
-def notes(found: Findings) -> list[str]:
+def notes(found: HardeningFindings) -> list[str]:
     """How far the choice can be trusted, and what was not tried."""
     if not found.race:
         return []

@@ -15,11 +15,11 @@ from eigenleak.audit.submission import Submission
 from eigenleak.cohorts.plan import examples_of
 from eigenleak.config.audit import AuditOptions
 from eigenleak.config.hardening import HardeningOptions
-from eigenleak.hardening.findings import Findings, Retrained
+from eigenleak.hardening.findings import HardeningFindings, Retrained
 from eigenleak.hardening.handover import AUDIT_FILE, ESTIMATOR_FILE, NETWORK_FILE, Handover
 from eigenleak.hardening.knobs import changes_at
 from eigenleak.hardening.plan import Plan, plan_hardening
-from eigenleak.hardening.race import Trial
+from eigenleak.hardening.race import Candidate
 from eigenleak.hardening.result import HardeningResult
 from eigenleak.hardening.searching import Searching, open_search
 from eigenleak.hardening.subjects import Subject
@@ -63,7 +63,7 @@ def _audit(options: AuditOptions, submission: Submission, venue: Venue, keep_in:
 
 
 def _retrain(
-    request: Request, plan: Plan, trial: Trial, attempt: int, venue: Venue, work: Path, folder: Path
+    request: Request, plan: Plan, trial: Candidate, attempt: int, venue: Venue, work: Path, folder: Path
 ) -> Retrained:
     """Train the trial's recipe on the training rows, and audit it with a seed that the search never used."""
     changes, data, given = changes_at(trial.point, plan.knobs), plan.data, request.options
@@ -106,7 +106,7 @@ def conduct_hardening(
     request.handover.check(plan, submission)
     with replacing_folder(folder, _FILES, submission.files) as staged:
         logger.info("Auditing the model as it was submitted.")
-        found = Findings(plan, _audit(options, submission, venue), plan.test_scores(submission))
+        found = HardeningFindings(plan, _audit(options, submission, venue), plan.test_scores(submission))
         if found.needs_a_change and plan.knobs:
             with open_search(plan, venue, study_uri) as search:
                 attempts = _search_and_retrain(request, plan, search, venue, staged, folder)

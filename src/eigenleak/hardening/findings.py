@@ -5,7 +5,7 @@ from typing import Any
 
 from eigenleak.audit.result import AuditResult
 from eigenleak.hardening.plan import Plan
-from eigenleak.hardening.race import Race, Trial
+from eigenleak.hardening.race import Candidate, Race
 from eigenleak.leakage.decision import NOT_SHOWN
 from eigenleak.leakage.utility import constant_score
 
@@ -14,7 +14,7 @@ from eigenleak.leakage.utility import constant_score
 class Retrained:
     """A trial's recipe, trained on the training rows and audited on fresh shadows."""
 
-    trial: Trial
+    trial: Candidate
     model: Any
     audit: AuditResult
     scores: dict[str, float]
@@ -29,7 +29,7 @@ class Retrained:
 
 
 @dataclass(frozen=True)
-class Findings:
+class HardeningFindings:
     plan: Plan
     before: AuditResult
     scores: dict[str, float]
@@ -48,7 +48,7 @@ class Findings:
         return self.attempts[-1] if self.attempts and self.attempts[-1].is_recommended(self.plan) else None
 
     @property
-    def nearest(self) -> Trial | None:
+    def nearest(self) -> Candidate | None:
         """Where nothing is recommended: the change that leaks least, of those that beat a constant guess if any do."""
         if self.recommended or not self.race:
             return None

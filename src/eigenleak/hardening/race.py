@@ -30,7 +30,7 @@ Read = Callable[[Point, int], Reading | None]
 
 
 @dataclass(eq=False)
-class Trial:
+class Candidate:
     point: Point
     readings: list[Reading] = field(default_factory=list)
     """One for each stage that it has reached. Empty if it diverged."""
@@ -70,38 +70,38 @@ class Race:
         self, knobs: Sequence[Knob], read: Read, constant: float, sampler: optuna.samplers.BaseSampler | None = None
     ):
         self.knobs, self.constant, self.aim = knobs, constant, AIM
-        self.trials: list[Trial] = []
+        self.trials: list[Candidate] = []
         """The first is the submitted recipe."""
         self._read, self._sampler = read, sampler or KnobSampler(knobs)
 
     @property
-    def measured(self) -> list[Trial]:
+    def measured(self) -> list[Candidate]:
         return [trial for trial in self.trials if trial.readings]
 
-    def is_useful(self, trial: Trial) -> bool:
+    def is_useful(self, trial: Candidate) -> bool:
         return beats_constant(trial.reading.utility, trial.reading.utility_error, self.constant)
 
     @property
-    def eligible(self) -> list[Trial]:
+    def eligible(self) -> list[Candidate]:
         """The changed recipes that could be recommended if they were under the aim."""
         return [each for each in self.measured if any(each.point) and self.is_useful(each) and not each.failed_audit]
 
-    def is_in(self, trial: Trial) -> bool:
+    def is_in(self, trial: Candidate) -> bool:
         """Whether it is likely enough to be under the aim."""
         return trial.belief.chance_below(self.aim) >= _STILL_IN[trial.stage]
 
     @property
-    def leader(self) -> Trial | None:
+    def leader(self) -> Candidate | None:
         return max(filter(self.is_in, self.eligible), key=lambda trial: trial.merit, default=None)
 
-    def is_confirmed(self, trial: Trial) -> bool:
+    def is_confirmed(self, trial: Candidate) -> bool:
         is_sure = trial.stage >= 2 and trial.belief.chance_below(self.aim) >= _SURE
         return is_sure or (trial.stage == len(STAGES) - 1 and self.is_in(trial))
 
     @property
-    def front(self) -> list[Trial]:
+    def front(self) -> list[Candidate]:
         """The eligible trials that no other beats in both merit and leakage, tightest first. It holds the leader."""
-        front: list[Trial] = []
+        front: list[Candidate] = []
         leader = self.leader
         for trial in sorted(self.eligible, key=lambda trial: (trial.share, -trial.merit)):
             # One that fell out at a later stage than the leader's can have the lower estimate.
@@ -111,18 +111,18 @@ class Race:
                 front.append(trial)
         return front
 
-    def reject(self, trial: Trial) -> None:
+    def reject(self, trial: Candidate) -> None:
         """Its audit did not clear it, so the next must have more room."""
         trial.failed_audit, self.aim = True, 0.75 * self.aim
 
-    def _advance(self, trial: Trial) -> Trial:
+    def _advance(self, trial: Candidate) -> Candidate:
         reading = self._read(trial.point, trial.stage + 1)
         trial.readings = [*trial.readings, reading] if reading else []
         for each, belief in zip(self.measured, share_beliefs([each.reading for each in self.measured]), strict=True):
             each.belief = belief
         return trial
 
-    def as_optuna(self, trial: Trial) -> optuna.trial.FrozenTrial:
+    def as_optuna(self, trial: Candidate) -> optuna.trial.FrozenTrial:
         levels = levels_of(self.knobs)
         params = dict(zip(levels, trial.point, strict=True))
         if not trial.readings:
@@ -154,20 +154,20 @@ class Race:
         point = tuple(params[knob.name] for knob in self.knobs)
         return point if any(point) else None
 
-    def run(self, trials: int) -> Iterator[Trial]:
+    def run(self, trials: int) -> Iterator[Candidate]:
         """Go on until `trials` changes are tried, or none is worth trying, and any leader is confirmed.
 
         Yields a trial each time that it has been measured further.
         """
         if not self.trials:
-            self.trials.append(Trial((0,) * len(self.knobs)))
+            self.trials.append(Candidate((0,) * len(self.knobs)))
             yield self._advance(self.trials[0])
         while self.trials[0].readings:
             leader, tried = self.leader, len(self.trials) - 1
             is_open = leader is not None and not self.is_confirmed(leader)
             is_due = leader is not None and is_open and (leader.stage == 0 or tried >= _EXPLORING * trials)
             if not is_due and tried < trials and (point := self._propose()):
-                self.trials.append(Trial(point))
+                self.trials.append(Candidate(point))
                 yield self._advance(self.trials[-1])
             elif leader and is_open:
                 yield self._advance(leader)

@@ -18,7 +18,7 @@ from eigenleak.leakage.attacks import DEFAULT_ATTACK, attacks_for, unit_scores
 from eigenleak.leakage.decision import Limits
 from eigenleak.leakage.groups import LEAST_UNITS, Group, read_by_shadows
 from eigenleak.leakage.loss_signal import separation
-from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.moments import Observations
 from eigenleak.leakage.pooled import PooledThreshold
 from eigenleak.leakage.signals import Signals
 from eigenleak.leakage.utility import Utility, constant_score, standard_error
@@ -55,10 +55,10 @@ def _signal(signals: Signals, groups: Sequence[Group], limits: Limits) -> float:
     return float(max([max(by_unit.mean(), limits.fpr) / limits.limit, *by_group]))
 
 
-def _leakage(evidence: Evidence, groups: Sequence[Group], limits: Limits) -> tuple[float, float, float]:
+def _leakage(observed: Observations, groups: Sequence[Group], limits: Limits) -> tuple[float, float, float]:
     """The `tpr`, `share` and `noise` of a reading."""
-    member, attacks, fpr = evidence.signals.member_units, attacks_for(evidence), limits.fpr
-    tried = [unit_scores(attacks[name], evidence) for name in {DEFAULT_ATTACK, limits.attack} & attacks.keys()]
+    member, attacks, fpr = observed.signals.member_units, attacks_for(observed), limits.fpr
+    tried = [unit_scores(attacks[name], observed) for name in {DEFAULT_ATTACK, limits.attack} & attacks.keys()]
     scores = max(tried, key=lambda each: PooledThreshold(each, member, fpr).share())
     overall, shadows = PooledThreshold(scores, member, fpr).tpr(_ONE_ERROR), len(scores) - 1
     figures = [(overall.value, overall.high, limits.limit)]
@@ -108,5 +108,5 @@ class Bench:
         signals = Signals.stack([member.signals for member in members.values()])
         error = standard_error(scores - guesses, 1 - design.members / design.pool)
         signal = _signal(signals[np.array(list(members)) < first], self._groups, self._limits)
-        leakage = _leakage(Evidence(signals, design.blocks(members)), self._groups, self._limits) if stage else ()
+        leakage = _leakage(Observations(signals, design.blocks(members)), self._groups, self._limits) if stage else ()
         return Reading(models, float(scores.mean()), error, signal, *leakage)

@@ -15,7 +15,7 @@ from eigenleak.errors import InputError
 from eigenleak.execution import Executor
 from eigenleak.hardening.knobs import Point, changes_at
 from eigenleak.hardening.plan import Plan
-from eigenleak.hardening.race import Race, Trial
+from eigenleak.hardening.race import Candidate, Race
 from eigenleak.hardening.readings import Bench, Reading
 from eigenleak.hardening.record import StoredReadings, TrialStudy
 from eigenleak.leakage.utility import UTILITY_WORDS
@@ -45,13 +45,13 @@ class Searching:
             return None
         return self._stored.read(cohort, changes_at(point, self._plan.knobs), stage, self._bench.read)
 
-    def _news(self, trial: Trial) -> str:
+    def _news(self, trial: Candidate) -> str:
         if not trial.readings:
             return "not trained"
         utility = f"{UTILITY_WORDS[self._plan.utility]} {trial.reading.utility:.3f}"
         return f"{utility}, leakage about {trial.share:.2g} times the limit, on {trial.reading.models} models"
 
-    def until(self, trials: int) -> Trial | None:
+    def until(self, trials: int) -> Candidate | None:
         """Search until so many changes have been tried in all. Gives the best that is under the aim."""
         with Tracker(trials + 1 - len(self.race.trials)) as tracker:
             tracker.begin("Trying changes")

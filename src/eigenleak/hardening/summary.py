@@ -8,12 +8,12 @@ from typing import Any
 
 from eigenleak.audit.result import AuditResult
 from eigenleak.hardening import advice
-from eigenleak.hardening.findings import Findings, Retrained
+from eigenleak.hardening.findings import HardeningFindings, Retrained
 from eigenleak.hardening.front_plot import front_plot
 from eigenleak.hardening.handover import AUDIT_FILE, ESTIMATOR_FILE, NETWORK_FILE
 from eigenleak.hardening.knobs import changes_at
 from eigenleak.hardening.plan import spelt
-from eigenleak.hardening.race import Race, Trial
+from eigenleak.hardening.race import Candidate, Race
 from eigenleak.leakage.utility import UTILITY_WORDS
 from eigenleak.reports import render
 
@@ -27,7 +27,7 @@ def _audited(audit: AuditResult, scores: dict[str, float], utility: str) -> dict
     return shown | {"test_accuracy": scores.get("accuracy"), "test_utility": scores[utility]}
 
 
-def _recommended(found: Findings, model: Retrained) -> dict[str, Any]:
+def _recommended(found: HardeningFindings, model: Retrained) -> dict[str, Any]:
     plan = found.plan
     changes = changes_at(model.trial.point, plan.knobs)
     return {
@@ -40,7 +40,7 @@ def _recommended(found: Findings, model: Retrained) -> dict[str, Any]:
     }
 
 
-def _state(found: Findings, race: Race, trial: Trial) -> str:
+def _state(found: HardeningFindings, race: Race, trial: Candidate) -> str:
     if not trial.readings:
         return "diverged"
     if not any(trial.point):
@@ -56,7 +56,7 @@ def _state(found: Findings, race: Race, trial: Trial) -> str:
     return "less useful" if race.is_in(trial) else "too near the limit"
 
 
-def _trials(found: Findings) -> list[dict[str, Any]]:
+def _trials(found: HardeningFindings) -> list[dict[str, Any]]:
     if not (race := found.race):
         return []
     front = race.front
@@ -75,7 +75,7 @@ def _trials(found: Findings) -> list[dict[str, Any]]:
     ]
 
 
-def write_summary(folder: Path, found: Findings) -> dict[str, Any]:
+def write_summary(folder: Path, found: HardeningFindings) -> dict[str, Any]:
     """Write both files into `folder`. Gives what `harden.json` holds."""
     plan, trials = found.plan, _trials(found)
     summary = {

@@ -13,10 +13,16 @@ LEAST_A_SIDE_IF_TIED = 11.5
 """Where the top scores are tied, as a single tree's are, only more shadows tell those records apart."""
 USUAL_SHADOWS, MOST_SHADOWS = 64, 259
 """An audit goes past the first only where that is likely to decide it, and stops at the block that holds the second."""
-_STAGES = {9: 0.005, 19: 0.02, 39: 0.01, USUAL_SHADOWS: 0.005, 129: 0.005, MOST_SHADOWS: 0.005}
-"""Shadows, and the chance that the interval's upper end errs there. All looks together err 5% of the time."""
-_LOWER_RISKS = {9: 0.1, 19: 0.1, 39: 0.05, USUAL_SHADOWS: 0.05, 129: 0.025, MOST_SHADOWS: 0.025}
-"""The same for the lower end of the shadows' mean, as read with so many. They read low, so it errs far less often."""
+_STAGES = (
+    (9, 0.005, 0.1),
+    (19, 0.02, 0.1),
+    (39, 0.01, 0.05),
+    (USUAL_SHADOWS, 0.005, 0.05),
+    (129, 0.005, 0.025),
+    (MOST_SHADOWS, 0.005, 0.025),
+)
+"""Shadows; the chance that the interval's upper end errs there, which is 5% over all looks; and the same for the
+lower end of the shadows' mean, as read with so many. They read low, so that end errs far less often."""
 
 
 def _scarcer_share(members: float, non_members: float) -> float:
@@ -103,9 +109,9 @@ def looks(design: Design) -> list[Look]:
     """
     risks: dict[int, float] = {}
     lower_risks: dict[int, float] = {}
-    for shadows, risk in _STAGES.items():
+    for shadows, risk, lower_risk in _STAGES:
         whole = design.whole_blocks(max(shadows, design.block_size))
         stage = whole if whole <= 1.5 * MOST_SHADOWS else MOST_SHADOWS
-        risks[stage], lower_risks[stage] = risks.get(stage, 0) + risk, _LOWER_RISKS[shadows]
+        risks[stage], lower_risks[stage] = risks.get(stage, 0) + risk, lower_risk
     most = max(risks)
     return [Look(count, min(risks[count], 0.025), most if count < most else 0, lower_risks[count]) for count in risks]

@@ -19,7 +19,7 @@ _LEAST_LOG_REACH = 0.01  # the shadows of a deterministic learner can agree to t
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ShadowRange:
     """One figure of the model, beside the 99% prediction interval from its shadows."""
 
     name: str
@@ -34,17 +34,17 @@ class Comparison:
         return self.low <= self.model <= self.high
 
 
-def _compare(name: str, values: np.ndarray, least_reach: float, comparisons: int) -> Comparison:
+def _compare(name: str, values: np.ndarray, least_reach: float, comparisons: int) -> ShadowRange:
     own, others = values[0], values[1:]
     spread = others.std(ddof=1) * math.sqrt(1 + 1 / len(others))
     reach, joint_reach = (
         max(stdtrit(len(others) - 1, 1 - risk) * spread, least_reach) for risk in (0.005, 0.005 / comparisons)
     )
     centre = float(others.mean())
-    return Comparison(name, float(own), centre - reach, centre + reach, bool(abs(own - centre) > joint_reach))
+    return ShadowRange(name, float(own), centre - reach, centre + reach, bool(abs(own - centre) > joint_reach))
 
 
-def compare_with_shadows(signals: Signals) -> list[Comparison]:
+def compare_with_shadows(signals: Signals) -> list[ShadowRange]:
     """Model 0 against the others: its accuracies, and on a log scale its losses and the spread of its margins."""
     member, loss = signals.member, signals.loss
     sides = {"train": member, "test": ~member}

@@ -23,7 +23,7 @@ from eigenleak.leakage.attacks import DEFAULT_ATTACK, attacks_for, unit_scores
 from eigenleak.leakage.comparability import compare_with_shadows
 from eigenleak.leakage.groups import Group, GroupReading, GroupTest
 from eigenleak.leakage.intervals import Interval, tpr_interval
-from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.moments import Observations
 from eigenleak.leakage.pooled import PooledThreshold
 from eigenleak.leakage.roc import Roc
 
@@ -63,7 +63,7 @@ class Decision:
     """What one look at a cohort shows of its model 0.
 
     Args:
-        evidence: The cohort, with the audited model first.
+        observed: The cohort, with the audited model first.
         limits: The policy's numbers.
         look: The stage. Its risk sets the intervals' width.
         groups: The classes and subgroups to test.
@@ -74,21 +74,21 @@ class Decision:
         >>> random = np.random.default_rng(0)
         >>> draws = [random.permutation(2000)[:1000] for _ in range(20)]
         >>> cohort = Signals.stack([Signals.from_values(random.normal(size=2000), np.zeros(2000), r) for r in draws])
-        >>> Decision(Evidence(cohort), Limits(fpr=0.01, limit=0.05, subgroup_limit=0.15), Look(19)).outcome
+        >>> Decision(Observations(cohort), Limits(fpr=0.01, limit=0.05, subgroup_limit=0.15), Look(19)).outcome
         'not-shown-over-limit'
     """
 
     def __init__(
-        self, evidence: Evidence, limits: Limits, look: Look, groups: Sequence[Group] = (), confounded: bool = False
+        self, observed: Observations, limits: Limits, look: Look, groups: Sequence[Group] = (), confounded: bool = False
     ):
         self.limits, self.look, self.confounded = limits, look, confounded
-        self._evidence, self._groups, self._attacks = evidence, groups, attacks_for(evidence)
+        self._observed, self._groups, self._attacks = observed, groups, attacks_for(observed)
         self._scores: dict[str, np.ndarray] = {}
-        self.member = evidence.signals.member_units
-        self.regression = evidence.signals.regression
+        self.member = observed.signals.member_units
+        self.regression = observed.signals.regression
         self.shadows = len(self.member) - 1
         self.members, self.non_members = int(self.member[0].sum()), int((~self.member[0]).sum())
-        self.comparisons = compare_with_shadows(evidence.signals)
+        self.comparisons = compare_with_shadows(observed.signals)
         thresholds = {
             name: PooledThreshold(self._scores_of(name)[1:], self.member[1:], limits.fpr)
             for name in dict.fromkeys((DEFAULT_ATTACK, limits.attack))
@@ -99,7 +99,7 @@ class Decision:
 
     def _scores_of(self, attack: str) -> np.ndarray:
         if attack not in self._scores:
-            self._scores[attack] = unit_scores(self._attacks[attack], self._evidence)
+            self._scores[attack] = unit_scores(self._attacks[attack], self._observed)
         return self._scores[attack]
 
     def _a_side(self, shadows: int) -> float:
@@ -219,7 +219,7 @@ class Decision:
         a_side = self._a_side(self.shadows)
         slightly_off = self.shadows < _SURE_MATCH and not all(comparison.matches for comparison in self.comparisons)
         raised = {
-            Doubt.FEW_SHADOWS: math.isinf(allowance(a_side)) or "shadows" not in self._evidence.offers,
+            Doubt.FEW_SHADOWS: math.isinf(allowance(a_side)) or "shadows" not in self._observed.offers,
             Doubt.TIED: a_side < LEAST_A_SIDE_IF_TIED and is_tied(self.scores[0]),
             Doubt.MISMATCH: self.mismatched or slightly_off,
             Doubt.CONFOUNDED: self.confounded,

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from eigenleak.leakage.attacks.robust import PRIOR
-from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.moments import Observations
 from eigenleak.leakage.signals import Signals
 
 
@@ -18,7 +18,7 @@ def separation(signals: Signals, fpr: float) -> np.ndarray:
     margin, member = signals.margin, signals.member
     means = [np.where(side, margin, 0).sum(0) / np.maximum(side.sum(0), 1) for side in (member, ~member)]
     squares, freedom = ((margin - np.where(member, *means)) ** 2).sum(0), max(len(margin) - 2, 1)
-    pooled = max(squares.mean() / freedom, Evidence(signals).margin_floor)
+    pooled = max(squares.mean() / freedom, Observations(signals).margin_floor)
     gap = (means[0] - means[1]) / np.sqrt((squares + PRIOR * pooled) / (freedom + PRIOR))
     if signals.regression:  # training draws a residual toward zero, from either side
         gap *= -np.sign(margin.mean(0))

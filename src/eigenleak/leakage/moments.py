@@ -87,7 +87,7 @@ class Sides:
     """The least variance that the signal is taken to have."""
 
 
-class Evidence:
+class Observations:
     """A cohort's signals, and the statistics that several attacks share, each computed once.
 
     A model's shadows are the models of the other blocks. Its own block would give it away: there, a record that the

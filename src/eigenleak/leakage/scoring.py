@@ -7,7 +7,7 @@ import numpy as np
 
 from eigenleak.leakage.attacks import DEFAULT_ATTACK, attacks_for, robust, unit_scores
 from eigenleak.leakage.intervals import Interval, auc_interval, mean_interval, tpr_bracket, tpr_interval
-from eigenleak.leakage.moments import Evidence, block_slices
+from eigenleak.leakage.moments import Observations, block_slices
 from eigenleak.leakage.recipe_figures import recipe_figures
 from eigenleak.leakage.roc import FPRS, Roc, chance_tpr
 from eigenleak.leakage.signals import Signals
@@ -41,16 +41,16 @@ def _named(name: str, interval: Interval) -> dict[str, float]:
     return {name: interval.value, f"{name}_low": interval.low, f"{name}_high": interval.high}
 
 
-def _rocs(attack: ModuleType, evidence: Evidence) -> list[Roc]:
-    return list(map(Roc, unit_scores(attack, evidence), evidence.signals.member_units))
+def _rocs(attack: ModuleType, observed: Observations) -> list[Roc]:
+    return list(map(Roc, unit_scores(attack, observed), observed.signals.member_units))
 
 
-def _unscored(evidence: Evidence, model: int) -> Leakage:
-    non_members = int((~evidence.signals[model : model + 1].member_units).sum())
+def _unscored(observed: Observations, model: int) -> Leakage:
+    non_members = int((~observed.signals[model : model + 1].member_units).sum())
     return Leakage(
         non_members,
-        records_without_in_shadow=int((evidence.margin.inside.count[model] == 0).sum()),
-        records_without_out_shadow=int((evidence.margin.outside.count[model] == 0).sum()),
+        records_without_in_shadow=int((observed.margin.inside.count[model] == 0).sum()),
+        records_without_out_shadow=int((observed.margin.outside.count[model] == 0).sum()),
         chance={"auc": 0.5} | {tpr_name(fpr): chance_tpr(non_members, fpr) for fpr in FPRS},
     )
 
@@ -83,40 +83,42 @@ def score_cohort(signals: Signals, blocks: np.ndarray | None = None) -> tuple[li
     Returns:
         Each model's figures, and the `cohort_` figures over all of them. Attacks that can't run are left out.
     """
-    evidence = Evidence(signals, blocks)
-    models = [_unscored(evidence, model) for model in range(len(signals.member))]
+    observed = Observations(signals, blocks)
+    models = [_unscored(observed, model) for model in range(len(signals.member))]
     cohort: dict[str, float] = {}
-    for name, attack in attacks_for(evidence).items():
-        scores = unit_scores(attack, evidence)
+    for name, attack in attacks_for(observed).items():
+        scores = unit_scores(attack, observed)
         rocs = list(map(Roc, scores, signals.member_units))
         if name == DEFAULT_ATTACK:
             cohort |= recipe_figures(scores, signals)
         for model, roc in zip(models, rocs, strict=True):
             _record(model, name, attack, roc)
         cohort |= _means(models, name, rocs)
-    return models, cohort | _growth(evidence)
+    return models, cohort | _growth(observed)
 
 
 def score_with_outsider(signals: Signals, blocks: np.ndarray | None = None) -> tuple[list[Leakage], dict[str, float]]:
     """As `score_cohort`, but model 0 was trained by someone else: it is nobody's shadow and enters no mean."""
     shadows, cohort = score_cohort(signals[1:], None if blocks is None else blocks[1:])
-    evidence = Evidence(signals, blocks)
-    outsider, member = _unscored(evidence, 0), signals[:1].member_units[0]
-    for name, attack in attacks_for(evidence).items():
-        _record(outsider, name, attack, Roc(unit_scores(attack, evidence)[0], member))
+    observed = Observations(signals, blocks)
+    outsider, member = _unscored(observed, 0), signals[:1].member_units[0]
+    for name, attack in attacks_for(observed).items():
+        _record(outsider, name, attack, Roc(unit_scores(attack, observed)[0], member))
     return [outsider, *shadows], cohort
 
 
-def _growth(evidence: Evidence) -> dict[str, float]:
+def _growth(observed: Observations) -> dict[str, float]:
     """The robust attack's cohort means with 2, 4, 8, ... blocks of shadows, from disjoint smaller cohorts."""
-    slices = block_slices(evidence.blocks)
+    slices = block_slices(observed.blocks)
     size = max(block.stop - block.start for block in slices)
     figures: dict[str, float] = {}
     others = 2
     while others < len(slices) - 1:
         firsts = range(0, len(slices) - others, others + 1)
         parts = (slice(slices[first].start, slices[first + others].stop) for first in firsts)
-        rocs = [roc for part in parts for roc in _rocs(robust, Evidence(evidence.signals[part], evidence.blocks[part]))]
+        rocs = [
+            roc for part in parts for roc in _rocs(robust, Observations(observed.signals[part], observed.blocks[part]))
+        ]
         values = {"auc": [roc.auc_with_variance()[0] for roc in rocs]}
         values |= {tpr_name(fpr): [roc.tpr(fpr) for roc in rocs] for fpr in FPRS}
         for name, found in values.items():

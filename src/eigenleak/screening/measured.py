@@ -22,7 +22,7 @@ _ROUNDING = 0.005
 
 
 @dataclass(frozen=True)
-class Measured:
+class MeasuredLosses:
     """A model's losses as the inputs of a tier."""
 
     inputs: dict[str, float]
@@ -37,7 +37,7 @@ class MisreadError(InputError):
     """The model and its files don't belong together, or the screen can't run it on them."""
 
 
-def measure_signals(signals: Signals, classes: int, evidence: ModelEvidence, train_size: int | None) -> Measured:
+def measure_signals(signals: Signals, classes: int, evidence: ModelEvidence, train_size: int | None) -> MeasuredLosses:
     """Whatever else is declared of the model must agree with them."""
     assert signals.label is not None
     members, non_members = int(signals.member.sum()), int((~signals.member).sum())
@@ -57,7 +57,7 @@ def measure_signals(signals: Signals, classes: int, evidence: ModelEvidence, tra
         ),
     }
     sizes = {"members": members, "non_members": non_members, "classes": classes}
-    return Measured(inputs | sizes, misses + [doubt for doubt, holds in found.items() if holds])
+    return MeasuredLosses(inputs | sizes, misses + [doubt for doubt, holds in found.items() if holds])
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Files:
     data: Dataset
     doubts: list[str]
 
-    def measure(self, outputs: Outputs, evidence: ModelEvidence, train_size: int | None) -> Measured:
+    def measure(self, outputs: Outputs, evidence: ModelEvidence, train_size: int | None) -> MeasuredLosses:
         data, classes = self.data, len(self.data.classes)
         if not np.isfinite(outputs.values).all():
             raise InputError("It gives NaN or infinite outputs on its data. Check that this is the final file.")

@@ -11,7 +11,7 @@ from eigenleak.config.policy import Policy
 from eigenleak.errors import InputError
 from eigenleak.leakage.signals import accuracy_metrics
 from eigenleak.screening.general import assess
-from eigenleak.screening.measured import Measured, MisreadError, measure_signals
+from eigenleak.screening.measured import MeasuredLosses, MisreadError, measure_signals
 from eigenleak.screening.outputs import read_train_and_test, signals_of
 from eigenleak.screening.running import losses_from_files
 from eigenleak.screening.verdict import ATTACK_FIRST, CANNOT_ASSESS, VERDICTS, Assessment
@@ -20,7 +20,7 @@ from eigenleak.spectra.invariants import invariant_metrics
 from eigenleak.spectra.untrained import biases_are_zero, looks_untrained
 
 _NOT_DENSE = (
-    "From its weights the screen predicts only for a dense network with a hidden layer, and this is not one. Give its "
+    "From its weights the screen predicts only for a dense network with a hidden layer, and this one has {}. Give its "
     "outputs in an evidence file, or run `eigenleak audit`."
 )
 _SELF_REPORTED = "Its accuracies or losses are self-reported, and can only raise its priority."
@@ -40,6 +40,11 @@ def _weight_inputs(network: DenseNetwork | None) -> dict[str, float]:
     }
 
 
+def _not_dense(checkpoint: Checkpoint) -> Assessment:
+    is_convolutional = any(weight.ndim > 2 for weight in checkpoint.weights.values())
+    return Assessment(CANNOT_ASSESS, _NOT_DENSE.format("a convolution" if is_convolutional else "no such layer"))
+
+
 def _fault(network: DenseNetwork) -> str | None:
     if not all(map(fits_float32, (*network.folded, *network.biases))):
         return "It holds NaN or infinity."
@@ -50,7 +55,7 @@ def _fault(network: DenseNetwork) -> str | None:
     )
 
 
-def _from_outputs(evidence: ModelEvidence, train_size: int | None) -> Measured:
+def _from_outputs(evidence: ModelEvidence, train_size: int | None) -> MeasuredLosses:
     assert evidence.train_outputs and evidence.test_outputs
     train, test = read_train_and_test(evidence.train_outputs, evidence.test_outputs)
     classes = 2 if train.logits is None else train.logits.shape[1]
@@ -75,7 +80,7 @@ class NetworkScreen:
         unlike = [f"it holds {', '.join(network.left_aside)}"] if network and network.left_aside else []
         if network and biases_are_zero(network.biases):
             unlike.append("its biases are all zero")
-        alone = self._from_weights(weights, unlike)
+        alone = self._from_weights(weights, unlike) if weights else _not_dense(checkpoint)
         if evidence is None:
             return alone
         try:
@@ -88,8 +93,6 @@ class NetworkScreen:
         return replace(chosen, reason=f"{chosen.reason} {_SELF_REPORTED}")
 
     def _from_weights(self, weights: dict[str, float], unlike: list[str]) -> Assessment:
-        if not weights:
-            return Assessment(CANNOT_ASSESS, _NOT_DENSE)
         if self.train_size:
             return assess(self.calibration, self.policy, tiers.SIZED, weights | {"members": self.train_size}, unlike)
         return assess(self.calibration, self.policy, tiers.WEIGHTS, weights, unlike)

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from eigenleak.checkpoints.dense import DenseNetwork
 from eigenleak.config.evidence import ModelEvidence
 from eigenleak.data.dataset import Dataset
-from eigenleak.screening.measured import Measured, MisreadError, read_files
+from eigenleak.screening.measured import MeasuredLosses, MisreadError, read_files
 from eigenleak.training.learner import Outputs
 from eigenleak.training.network import as_values
 
@@ -37,7 +37,7 @@ _CLEARLY_LOWER, _MOST_OVERCONFIDENCE = 0.9, 0.05
 
 
 @dataclass(frozen=True)
-class Reading:
+class Wiring:
     activation: str
     scaling: str
     norm_first: bool
@@ -55,7 +55,7 @@ def _scaling(name: str, train: np.ndarray) -> tuple[Tensor, Tensor]:
     return torch.tensor(shift), torch.tensor(np.where(spread > 1e-12, spread, 1))
 
 
-def _forward(network: DenseNetwork, reading: Reading, x: Tensor) -> Tensor:
+def _forward(network: DenseNetwork, reading: Wiring, x: Tensor) -> Tensor:
     activation = _ACTIVATIONS[reading.activation]
     for at, (weight, bias) in enumerate(zip(network.weights, network.biases, strict=True)):
         x = activation(x) if at and not reading.norm_first else x
@@ -78,7 +78,7 @@ def _check_fit(logits: Tensor, labels: Tensor) -> None:
 
 
 @torch.no_grad()
-def run_network(network: DenseNetwork, data: Dataset) -> tuple[np.ndarray, Reading]:
+def run_network(network: DenseNetwork, data: Dataset) -> tuple[np.ndarray, Wiring]:
     """The logits [records, classes]. A later reading must fit clearly better than an earlier, more usual one."""
     shape = network.weights[0].shape[1], max(2, len(network.weights[-1]))
     if shape != (data.features.shape[1], len(data.classes)):
@@ -90,11 +90,11 @@ def run_network(network: DenseNetwork, data: Dataset) -> tuple[np.ndarray, Readi
     scalings = {name: _scaling(name, data.features[: data.members]) for name in _SCALINGS}
     trial = np.random.default_rng(0).permutation(data.members)[:_TRIAL_ROWS]
 
-    def logits(reading: Reading, rows: Tensor) -> Tensor:
+    def logits(reading: Wiring, rows: Tensor) -> Tensor:
         shift, spread = scalings[reading.scaling]
         return torch.cat([_forward(network, reading, (block - shift) / spread) for block in rows.split(_BLOCK)])
 
-    readings = [Reading(*each) for each in product(_ACTIVATIONS, _SCALINGS, (True, False)[: 1 + bool(network.norms)])]
+    readings = [Wiring(*each) for each in product(_ACTIVATIONS, _SCALINGS, (True, False)[: 1 + bool(network.norms)])]
     best, lowest = readings[0], float("inf")
     for reading in readings:
         tried = logits(reading, features[trial])
@@ -106,7 +106,9 @@ def run_network(network: DenseNetwork, data: Dataset) -> tuple[np.ndarray, Readi
     return found.numpy(), best
 
 
-def losses_from_files(network: DenseNetwork | None, evidence: ModelEvidence, train_size: int | None = None) -> Measured:
+def losses_from_files(
+    network: DenseNetwork | None, evidence: ModelEvidence, train_size: int | None = None
+) -> MeasuredLosses:
     assert evidence.dataset
     if network is None or network.left_aside:
         raise MisreadError("Only a plain MLP can be run without its code. Give its outputs in an evidence file.")

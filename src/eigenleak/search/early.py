@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from eigenleak.cohorts.chunks import Finished
 from eigenleak.leakage.attacks import combined, unit_scores
 from eigenleak.leakage.membership import Design
-from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.moments import Observations
 from eigenleak.leakage.pooled import PooledThreshold
 from eigenleak.leakage.roc import FPRS
 from eigenleak.leakage.scoring import tpr_name
@@ -23,9 +23,9 @@ def early_figures(members: Sequence[Finished], design: Design) -> dict[str, floa
     """From members in the order of their indices. Nothing if any has diverged."""
     if len(found := [member.measured.signals for member in members if member.measured]) < len(members):
         return {}
-    evidence = Evidence(Signals.stack(found), design.blocks(member.index for member in members))
-    scores, figures = unit_scores(combined, evidence), dict[str, float]()
+    observed = Observations(Signals.stack(found), design.blocks(member.index for member in members))
+    scores, figures = unit_scores(combined, observed), dict[str, float]()
     for fpr in FPRS:
-        tpr, name = PooledThreshold(scores, evidence.signals.member_units, fpr).tpr(_RISK), early_name(fpr)
+        tpr, name = PooledThreshold(scores, observed.signals.member_units, fpr).tpr(_RISK), early_name(fpr)
         figures |= {name: tpr.value, f"{name}_low": tpr.low, f"{name}_high": tpr.high}
     return figures

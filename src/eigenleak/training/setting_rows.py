@@ -17,7 +17,7 @@ class Rules:
     below: float | None = None
     at_most: float | None = None
     read: Callable[[Any], Any] | None = None
-    """For a type that is neither a number, a choice nor a `Group`: turns what the user wrote into the value."""
+    """For a type that is neither a number, a choice nor a `SettingGroup`: turns what the user wrote into the value."""
     spellings: Mapping[str, str] = field(default_factory=dict)
     """Other ways to write a choice, in lower case."""
     searched: bool = False
@@ -57,7 +57,7 @@ def logged(value: Any) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Group:
+class SettingGroup:
     """A setting with several keys, each a row. The first may be given alone, as in `schedule: cosine`."""
 
     def __str__(self) -> str:

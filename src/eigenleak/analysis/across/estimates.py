@@ -10,7 +10,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 from eigenleak.analysis.across.comparisons import COMPARISONS, INPUTS
 from eigenleak.analysis.estimable import NotEstimableError, Row, estimable, new_row
-from eigenleak.analysis.groups import Group
+from eigenleak.analysis.groups import ModelGroup
 from eigenleak.analysis.metrics import AUC, GAP, LOG_ALPHA_NORM, STABLE_RANK, STRICT_TPR, column, label
 from eigenleak.analysis.paper.claims import claim_table
 from eigenleak.analysis.resampling import MIN_COHORTS, blank, estimate, spearman
@@ -21,12 +21,12 @@ _CORRELATED = [(metric, AUC) for metric in (STABLE_RANK, GAP)]
 _CORRELATED += [(metric, STRICT_TPR) for metric in (LOG_ALPHA_NORM, STABLE_RANK, GAP)]
 
 
-def _row(rows: list[Row], kind: str, question: str, scoring: str, group: Group) -> AbstractContextManager[Row]:
+def _row(rows: list[Row], kind: str, question: str, scoring: str, group: ModelGroup) -> AbstractContextManager[Row]:
     names = {"kind": kind, "question": question, "scoring": scoring, "dataset": group.label}
     return new_row(rows, **names, **blank("estimate"), cohorts=len(group.means))
 
 
-def claims(groups: list[Group], scorings: list[str]) -> list[Row]:
+def claims(groups: list[ModelGroup], scorings: list[str]) -> list[Row]:
     """The difference that decides each of the paper's claims."""
     rows: list[Row] = []
     for group in groups:
@@ -37,7 +37,7 @@ def claims(groups: list[Group], scorings: list[str]) -> list[Row]:
     return rows
 
 
-def correlations(groups: list[Group], attack: str) -> list[Row]:
+def correlations(groups: list[ModelGroup], attack: str) -> list[Row]:
     rows: list[Row] = []
     for metric, figure in _CORRELATED:
         for group in groups:
@@ -70,7 +70,7 @@ def _gain(first: np.ndarray, second: np.ndarray, truth: np.ndarray) -> np.ndarra
     return spearman(first, truth) - spearman(second, truth)
 
 
-def predictions(groups: list[Group], attack: str) -> list[Row]:
+def predictions(groups: list[ModelGroup], attack: str) -> list[Row]:
     """How well each set of inputs ranks a held-out dataset's cohorts by TPR, and the differences between sets."""
     cohorts = pd.concat([group.means for group in groups])
     outcome = column(cohorts, f"ln_{attack}_{STRICT_TPR}").dropna()

@@ -6,7 +6,7 @@ import pandas as pd
 
 from eigenleak.analysis.across import estimates
 from eigenleak.analysis.across.pooling import MIN_DATASETS, pooled
-from eigenleak.analysis.groups import Group
+from eigenleak.analysis.groups import ModelGroup
 from eigenleak.analysis.metrics import SPECTRAL
 from eigenleak.analysis.resampling import MIN_COHORTS
 from eigenleak.reports.formats import known, number
@@ -66,13 +66,13 @@ class AcrossDatasets:
         return [*sentences, f"This rests on {tested}. Data of another kind may differ."]
 
 
-def dataset_groups(table: pd.DataFrame) -> list[Group]:
+def dataset_groups(table: pd.DataFrame) -> list[ModelGroup]:
     """A `tidy` table's networks by dataset, whatever their experiment. Datasets with few cohorts are left out."""
     usable = table[(table["excluded"] == "") & (table["origin"] != "search")]
     networks = usable[usable[[*SPECTRAL, *INVARIANTS]].notna().any(axis=1)]
     # Two experiments may hold the same cohort.
     networks = networks[networks["unit"] == networks.groupby(["dataset", "cohort"])["unit"].transform("max")]
-    groups = [Group("", str(name), models) for name, models in networks.groupby("dataset")]
+    groups = [ModelGroup("", str(name), models) for name, models in networks.groupby("dataset")]
     return [group for group in groups if len(group.means) >= MIN_COHORTS]
 
 

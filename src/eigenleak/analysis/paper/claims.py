@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from eigenleak.analysis.estimable import NOT_ESTIMABLE, Row, add_note, estimable, new_row
-from eigenleak.analysis.groups import Group
+from eigenleak.analysis.groups import ModelGroup
 from eigenleak.analysis.metrics import AUC, GAP, LOG_ALPHA_NORM, LOOSE_TPR, STABLE_RANK, STRICT_TPR
 from eigenleak.analysis.paper.classifiers import MAIN_THRESHOLD, require_classes, roc_auc
 from eigenleak.analysis.prediction.held_out import MIN_CLASS_COHORTS, cohort_errors, skill_gain
@@ -24,7 +24,7 @@ class Comparison:
     """Fills a row's ``difference`` from the cohort means and the name of the attack's score."""
 
 
-def claim_table(group: Group, scorings: list[str], primary_only: bool = False) -> pd.DataFrame:
+def claim_table(group: ModelGroup, scorings: list[str], primary_only: bool = False) -> pd.DataFrame:
     """One row a claim, comparison and scoring. A claim's first comparison is ``primary`` and decides it."""
     rows: list[Row] = []
     for claim, comparisons in CLAIMS.items():

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import stats
 
 from eigenleak.analysis.estimable import MIN_ROWS, NotEstimableError, Row, estimable, measured, new_row
-from eigenleak.analysis.groups import Group
+from eigenleak.analysis.groups import ModelGroup
 from eigenleak.analysis.metrics import FIGURES, GAP, SPECTRAL, column, label
 from eigenleak.analysis.paper.correlations import holm
 from eigenleak.analysis.resampling import blank, estimate, spearman
@@ -16,7 +16,7 @@ CONTROLS = ("parameters", "learning_rate", "weight_decay")
 _METRICS = (*SPECTRAL, GAP, "test_accuracy", "loss_gap", "loss_tail_separation", "loss_tnr")
 
 
-def association_table(group: Group, attack: str) -> pd.DataFrame:
+def association_table(group: ModelGroup, attack: str) -> pd.DataFrame:
     """Each metric against each figure of an attack, over targets and over cohort means."""
     levels = {"targets": group.targets, "cohort means": group.means}
     return pd.concat(
@@ -25,7 +25,7 @@ def association_table(group: Group, attack: str) -> pd.DataFrame:
     )
 
 
-def partial_table(group: Group, attack: str) -> pd.DataFrame:
+def partial_table(group: ModelGroup, attack: str) -> pd.DataFrame:
     """The same over cohort means, given whichever of parameter count, learning rate and weight decay vary."""
     controls = [name for name in CONTROLS if column(group.means, name).nunique() > 1]
     return _correlations(group.means, _METRICS, attack, controls, given=" + ".join(controls))

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from eigenleak.analysis.estimable import NOT_ESTIMABLE, NotEstimableError, Row, estimable, new_row
-from eigenleak.analysis.groups import Group
+from eigenleak.analysis.groups import ModelGroup
 from eigenleak.analysis.metrics import AUC, LOOSE_TPR, STRICT_TPR, column, label, regressand
 from eigenleak.analysis.paper.classifiers import MAIN_THRESHOLD, roc_auc
 from eigenleak.analysis.prediction.predictors import (
@@ -40,12 +40,12 @@ class Outcome:
     binary: bool = False
 
 
-def architecture_table(group: Group, attack: str) -> pd.DataFrame:
+def architecture_table(group: ModelGroup, attack: str) -> pd.DataFrame:
     """One row an outcome and predictor, with each architecture held out in turn."""
     return _tables([group], attack, architecture_splits)[0]
 
 
-def dataset_tables(groups: Sequence[Group], attack: str) -> list[pd.DataFrame] | None:
+def dataset_tables(groups: Sequence[ModelGroup], attack: str) -> list[pd.DataFrame] | None:
     """For each group, the same with its data held out. None if the groups hold only one dataset."""
     if len({data for group in groups for data in group.models["data_fingerprint"]}) < 2:
         return None
@@ -62,7 +62,7 @@ def skill_gain(constant: np.ndarray, errors: np.ndarray, *rivals: np.ndarray) ->
     return (np.min([mean(rival) for rival in rivals], axis=0) - mean(errors)) / mean(constant)
 
 
-def _tables(groups: Sequence[Group], attack: str, splitter: Splitter) -> list[pd.DataFrame]:
+def _tables(groups: Sequence[ModelGroup], attack: str, splitter: Splitter) -> list[pd.DataFrame]:
     models = pd.concat([group.models for group in groups], keys=range(len(groups)))
     features = pd.DataFrame({name: column(models, name) for each in PREDICTORS for name in each.features})
     sparse = set(features.columns[features.isna().mean() > _MAX_MISSING])
@@ -84,7 +84,7 @@ def _tables(groups: Sequence[Group], attack: str, splitter: Splitter) -> list[pd
     return [pd.DataFrame(table) for table in rows]
 
 
-def _outcomes(groups: Sequence[Group], models: pd.DataFrame, attack: str) -> Iterator[Outcome]:
+def _outcomes(groups: Sequence[ModelGroup], models: pd.DataFrame, attack: str) -> Iterator[Outcome]:
     for figure in (AUC, LOOSE_TPR, STRICT_TPR):
         name = regressand(attack, figure)
         yield Outcome(name, f"{attack}_{figure}", column(models, name))
@@ -114,7 +114,7 @@ def _predict(
     return results[results["fold"] >= 0]
 
 
-def _scores(group: Group, outcome: Outcome, results: pd.DataFrame, sparse: set[str]) -> list[Row]:
+def _scores(group: ModelGroup, outcome: Outcome, results: pd.DataFrame, sparse: set[str]) -> list[Row]:
     try:
         _require_variation(group, outcome, results)
     except NotEstimableError as reason:
@@ -134,7 +134,7 @@ def _scores(group: Group, outcome: Outcome, results: pd.DataFrame, sparse: set[s
     return rows
 
 
-def _require_variation(group: Group, outcome: Outcome, results: pd.DataFrame) -> None:
+def _require_variation(group: ModelGroup, outcome: Outcome, results: pd.DataFrame) -> None:
     if results.empty:
         raise NotEstimableError("no model of this group could be held out")
     estimable(group.means.loc[results["unit"].unique()], [outcome.metric])

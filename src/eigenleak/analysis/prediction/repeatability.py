@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from eigenleak.analysis.estimable import MIN_ROWS, NotEstimableError, Row, add_note, estimable, new_row
-from eigenleak.analysis.groups import Group
+from eigenleak.analysis.groups import ModelGroup
 from eigenleak.analysis.metrics import ACCURACIES, FIGURES, LOSS_SIGNALS, SPECTRAL
 
 _MAX_REPEATS = 129  # Pairs grow as the square of this, and more would not move their median.
 
 
-def repeatability_table(group: Group, attacks: list[str]) -> pd.DataFrame:
+def repeatability_table(group: ModelGroup, attacks: list[str]) -> pd.DataFrame:
     """Member i of every cohort is one repeat of the grid. Each pair of repeats gives a Spearman correlation.
 
     ``repeatability`` is their median, and ``p05`` and ``p95`` their range. ``ceiling``, its square root, is about

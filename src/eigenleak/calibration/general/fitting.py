@@ -12,7 +12,7 @@ from eigenleak.calibration.general.stored import (
     Fit,
     GeneralCalibration,
     HeldOut,
-    Line,
+    RidgeLine,
     Tier,
     fits_test_rows_better,
     hides_a_class,
@@ -70,7 +70,9 @@ def _fit(models: pd.DataFrame, names: tuple[str, ...]) -> Fit:
         np.quantile(errors, [0.5 - _COVERAGE / 2, 0.5 + _COVERAGE / 2], 0),
     )
     lines = {
-        figure: Line(intercept=round(intercept, 4), slopes=own.round(4), below=_rounded(-low), above=_rounded(high))
+        figure: RidgeLine(
+            intercept=round(intercept, 4), slopes=own.round(4), below=_rounded(-low), above=_rounded(high)
+        )
         for figure, intercept, own, low, high in zip(OUTCOMES, intercepts, slopes.T, *ends, strict=True)
     }
     return Fit(inputs=dict(zip(names, _ranges(inputs).T.round(4), strict=True)), lines=lines)

@@ -20,7 +20,7 @@ MOST_MISSED, FEWEST_LEAKY = 0.01, 100
 FEWEST_TEST_ROWS_A_CLASS = 5
 
 
-class Line(Section):
+class RidgeLine(Section):
     """One figure as a linear function of a tier's scaled inputs. `below` and `above` reach to its range's ends."""
 
     intercept: float
@@ -34,7 +34,7 @@ class Fit(Section):
 
     inputs: dict[str, tuple[float, float]]
     """Each with the range that the fit saw, as `tiers.scaled` gives it."""
-    lines: dict[str, Line]
+    lines: dict[str, RidgeLine]
 
     def outside(self, models: pd.DataFrame) -> pd.DataFrame:
         """Whether each model lies outside each input's range."""

@@ -1,6 +1,6 @@
 """Membership attacks, one a file. The file's name prefixes its metrics.
 
-A file defines `score(evidence) -> [models, records]`, higher meaning "member". Row i attacks model i with the models
+A file defines `score(observed) -> [models, records]`, higher meaning "member". Row i attacks model i with the models
 of the other blocks as its shadows, and a record's score must not depend on whether model i trained on that record.
 
 - `NEEDS` lists what it can't run without: `shadows`, or `classes`, which a regression lacks.
@@ -17,7 +17,7 @@ from types import ModuleType
 
 import numpy as np
 
-from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.moments import Observations
 
 DEFAULT_ATTACK = "combined"
 
@@ -28,11 +28,11 @@ def all_attacks() -> dict[str, ModuleType]:
     return {found.name: importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)}
 
 
-def attacks_for(evidence: Evidence) -> dict[str, ModuleType]:
+def attacks_for(observed: Observations) -> dict[str, ModuleType]:
     """The attacks that can run on this cohort, by name."""
-    return {name: attack for name, attack in all_attacks().items() if evidence.offers.issuperset(attack.NEEDS)}
+    return {name: attack for name, attack in all_attacks().items() if observed.offers.issuperset(attack.NEEDS)}
 
 
-def unit_scores(attack: ModuleType, evidence: Evidence) -> np.ndarray:
+def unit_scores(attack: ModuleType, observed: Observations) -> np.ndarray:
     """[models, rows or people]. Log likelihood ratios add up over a person's rows; other scores are averaged."""
-    return evidence.signals.by_unit(attack.score(evidence), total=getattr(attack, "LOG_RATIO", False))
+    return observed.signals.by_unit(attack.score(observed), total=getattr(attack, "LOG_RATIO", False))

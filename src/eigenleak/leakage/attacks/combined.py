@@ -1,4 +1,4 @@
-"""The other attacks' evidence, weighed by a logistic regression that learns from the shadows' known membership.
+"""The other attacks' observed, weighed by a logistic regression that learns from the shadows' known membership.
 
 No single attack is best: likelihood ratios lead on networks that overfit, and RMIA on forests. The weights that score
 a record of a model are fitted on other records, of models in other blocks, so they can't have learnt the answer.
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from eigenleak.leakage.attacks import loss, offline, rmia, robust
-from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.moments import Observations
 
 NEEDS: set[str] = set()
 LOG_RATIO = True
@@ -23,16 +23,16 @@ def _softened(values: np.ndarray) -> np.ndarray:
     return 3 * np.arcsinh(values / 3)
 
 
-def _features(evidence: Evidence) -> list[np.ndarray]:
+def _features(observed: Observations) -> list[np.ndarray]:
     """Each [models, records], the robust ratio first. A positive part lets a weight change at zero."""
-    margin = evidence.margin
-    ratio = _softened(robust.score(evidence))
+    margin = observed.margin
+    ratio = _softened(robust.score(observed))
     above_in = _softened(offline.z_score(margin.values, margin.inside, margin.floor))
     above_out = _softened(offline.z_score(margin.values, margin.outside, margin.floor))
-    if evidence.signals.regression:  # a residual can stray to either side
+    if observed.signals.regression:  # a residual can stray to either side
         return [ratio, np.maximum(ratio, 0), np.abs(above_in), np.abs(above_out)]
-    relative = rmia.score(evidence).clip(-5, 5)
-    signed = [ratio, relative, above_in, _softened(robust.log_ratio(evidence.probability))]
+    relative = rmia.score(observed).clip(-5, 5)
+    signed = [ratio, relative, above_in, _softened(robust.log_ratio(observed.probability))]
     positive = [np.maximum(feature, 0) for feature in signed]
     return [*signed, *positive, above_out, np.sqrt(positive[0] * positive[1])]
 
@@ -63,14 +63,14 @@ def _fit(features: np.ndarray, member: np.ndarray) -> np.ndarray:
     return weights
 
 
-def score(evidence: Evidence) -> np.ndarray:
-    if "shadows" not in evidence.offers:
-        return loss.score(evidence)
-    signals = evidence.signals
-    features = np.stack([np.ones(signals.member.shape), *_features(evidence)])
+def score(observed: Observations) -> np.ndarray:
+    if "shadows" not in observed.offers:
+        return loss.score(observed)
+    signals = observed.signals
+    features = np.stack([np.ones(signals.member.shape), *_features(observed)])
     unit = np.arange(signals.member.shape[1]) if signals.person is None else signals.person[0]
     random = np.random.default_rng(0)
-    odd_block = np.unique(evidence.blocks, return_inverse=True)[1] % 2 == 1
+    odd_block = np.unique(observed.blocks, return_inverse=True)[1] % 2 == 1
     odd_unit = random.permutation(unit.max() + 1)[unit] % 2 == 1  # at random, as a file's rows may follow a pattern
     flat, member = features.reshape(len(features), -1), signals.member.ravel()
     prior_odds = np.log(member.mean() / (1 - member.mean()))

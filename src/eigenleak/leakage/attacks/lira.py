@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eigenleak.leakage.moments import Evidence, Moments
+from eigenleak.leakage.moments import Moments, Observations
 
 NEEDS = {"shadows", "classes"}
 AS_SACRO_ML = LOG_RATIO = True
@@ -27,7 +27,7 @@ def _fit(side: Moments) -> tuple[np.ndarray, np.ndarray]:
     return mean, sd
 
 
-def score(evidence: Evidence) -> np.ndarray:
-    signal = evidence.clipped_logit
+def score(observed: Observations) -> np.ndarray:
+    signal = observed.clipped_logit
     inside, outside = (normal_log_density(signal.values, *_fit(side)) for side in (signal.inside, signal.outside))
     return inside - outside

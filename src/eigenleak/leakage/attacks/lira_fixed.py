@@ -3,14 +3,14 @@
 import numpy as np
 
 from eigenleak.leakage.attacks.lira import normal_log_density
-from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.moments import Observations
 
 NEEDS = {"shadows", "classes"}
 AS_SACRO_ML = LOG_RATIO = True
 
 
-def score(evidence: Evidence) -> np.ndarray:
-    signal = evidence.clipped_logit
+def score(observed: Observations) -> np.ndarray:
+    signal = observed.clipped_logit
     inside, outside = (
         normal_log_density(signal.values, side.mean, np.sqrt(side.overall()[1]))
         for side in (signal.inside, signal.outside)

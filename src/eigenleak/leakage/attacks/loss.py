@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.moments import Observations
 
 NEEDS: set[str] = set()
 
 
-def score(evidence: Evidence) -> np.ndarray:
-    margin = evidence.signals.margin
-    return -np.abs(margin) if evidence.signals.regression else margin
+def score(observed: Observations) -> np.ndarray:
+    margin = observed.signals.margin
+    return -np.abs(margin) if observed.signals.regression else margin

@@ -3,7 +3,7 @@
 import numpy as np
 
 from eigenleak.leakage.attacks.robust import predictive
-from eigenleak.leakage.moments import Evidence, Moments
+from eigenleak.leakage.moments import Moments, Observations
 
 NEEDS = {"shadows", "classes"}
 
@@ -17,5 +17,5 @@ def z_score(values: np.ndarray, side: Moments, floor: float) -> np.ndarray:
     return (values - mean) / np.sqrt(scale2)
 
 
-def score(evidence: Evidence) -> np.ndarray:
-    return z_score(evidence.margin.values, evidence.margin.outside, evidence.margin.floor)
+def score(observed: Observations) -> np.ndarray:
+    return z_score(observed.margin.values, observed.margin.outside, observed.margin.floor)

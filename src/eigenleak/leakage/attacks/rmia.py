@@ -6,13 +6,13 @@ is a rank of r, so log r gives the same ROC, without ties and without gamma.
 
 import numpy as np
 
-from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.moments import Observations
 
 NEEDS = {"shadows", "classes"}
 
 
-def score(evidence: Evidence) -> np.ndarray:
-    inside, outside = evidence.probability.inside, evidence.probability.outside
+def score(observed: Observations) -> np.ndarray:
+    inside, outside = observed.probability.inside, observed.probability.outside
     sides = np.sign(inside.count) + np.sign(outside.count)
     marginal = (inside.mean + outside.mean) / sides
-    return -evidence.signals.loss - np.log(np.maximum(marginal, np.finfo(float).tiny))
+    return -observed.signals.loss - np.log(np.maximum(marginal, np.finfo(float).tiny))

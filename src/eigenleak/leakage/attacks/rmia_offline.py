@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from eigenleak.leakage.moments import Evidence
+from eigenleak.leakage.moments import Observations
 
 NEEDS = {"shadows", "classes"}
 A = 0.3
 
 
-def score(evidence: Evidence) -> np.ndarray:
-    outside = evidence.probability.outside
+def score(observed: Observations) -> np.ndarray:
+    outside = observed.probability.outside
     mean = np.where(outside.count > 0, outside.mean, outside.overall()[0])
-    return -evidence.signals.loss - np.log(((1 + A) * mean + 1 - A) / 2)
+    return -observed.signals.loss - np.log(((1 + A) * mean + 1 - A) / 2)

@@ -7,7 +7,7 @@ df = max(n - 1, 0) + 8 and squared scale (SS + 8 v) / df (1 + 1/n), where v is t
 import numpy as np
 from scipy.special import gammaln
 
-from eigenleak.leakage.moments import Evidence, Moments, Sides
+from eigenleak.leakage.moments import Moments, Observations, Sides
 
 NEEDS = {"shadows"}
 LOG_RATIO = True
@@ -53,5 +53,5 @@ def log_ratio(signal: Sides) -> np.ndarray:
     return _log_density(x, inside, outside, signal.floor) - _log_density(x, outside, inside, signal.floor)
 
 
-def score(evidence: Evidence) -> np.ndarray:
-    return log_ratio(evidence.margin)
+def score(observed: Observations) -> np.ndarray:
+    return log_ratio(observed.margin)

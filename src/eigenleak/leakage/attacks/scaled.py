@@ -7,13 +7,13 @@ plain attack then finds little. Standardising undoes any such shift or change of
 import numpy as np
 
 from eigenleak.leakage.attacks.robust import log_ratio
-from eigenleak.leakage.moments import FLOOR, Evidence
+from eigenleak.leakage.moments import FLOOR, Observations
 
 NEEDS = {"shadows"}
 LOG_RATIO = True
 
 
-def score(evidence: Evidence) -> np.ndarray:
-    margin = evidence.signals.margin
+def score(observed: Observations) -> np.ndarray:
+    margin = observed.signals.margin
     standard = (margin - margin.mean(1, keepdims=True)) / np.sqrt(margin.var(1, keepdims=True) + FLOOR)
-    return log_ratio(evidence.sides(standard))
+    return log_ratio(observed.sides(standard))
