@@ -1,5 +1,6 @@
 """The plot that a report opens with. It is narrow, so that its labels can be read on a phone."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -7,19 +8,24 @@ from matplotlib.ticker import MaxNLocator
 from eigenleak.analysis.figures import canvas
 from eigenleak.analysis.metrics import label
 
-_NUMBER_WIDTH, _NUMBER_HEIGHT = 0.07, 0.06
-"""As shares of the points' range."""
+_NUMBER_SIZE = np.array([0.05, 0.06])
+"""Its width and height, as shares of the points' range."""
+_CORNERS = ((1, 1), (-1, 1), (1, -1), (-1, -1))
 
 
-def _with_room_for_a_number(rows: pd.DataFrame) -> pd.DataFrame:
-    """The leakiest, the efficient and then the rest, leaving out each whose number would cover an earlier one's."""
+def _corners_for_numbers(rows: pd.DataFrame) -> dict[int, tuple[int, int]]:
+    """By place, the first corner of each point where its number covers nothing. The leakiest and the efficient come
+    first, and may cover a point."""
     points = rows[["utility", "leakage"]]
-    room = (points.max() - [points["utility"].min(), 0]) * [_NUMBER_WIDTH, _NUMBER_HEIGHT]
-    kept: list[int] = []
-    for place in dict.fromkeys([rows.index[0], *rows.index[rows["efficient"]][::-1], *rows.index]):
-        if ((points.loc[kept] - points.loc[place]).abs() > room).any(axis=1).all():
-            kept.append(place)
-    return rows.loc[kept]
+    points = points / (points.max() - [points["utility"].min(), 0]).clip(lower=1e-9) / _NUMBER_SIZE
+    foremost, corners, numbers = [rows.index[0], *rows.index[rows["efficient"]][::-1]], {}, np.empty((0, 2))
+    for place in dict.fromkeys([*foremost, *rows.index]):
+        centres = {corner: points.loc[place].to_numpy() + 0.6 * np.array(corner) for corner in _CORNERS}
+        free = [corner for corner, at in centres.items() if (abs(numbers - at) > 1).any(axis=1).all()]
+        clear = [corner for corner in free if (abs(points - centres[corner]) > 0.55).any(axis=1).all()]
+        if found := clear or (free if place in foremost else []):
+            corners[place], numbers = found[0], np.vstack([numbers, centres[found[0]]])
+    return corners
 
 
 def leakage_against_utility(table: pd.DataFrame, utility: str) -> Figure:
@@ -34,9 +40,10 @@ def leakage_against_utility(table: pd.DataFrame, utility: str) -> Figure:
     for efficient, colour in ((False, canvas.BLUE), (True, canvas.ORANGE)):
         points = rows[rows["efficient"] == efficient]
         axes.plot(points["utility"], points["leakage"], "D" if efficient else "o", color=colour, markersize=5)
-    for place, row in _with_room_for_a_number(rows).iterrows():
-        position = row["utility"], row["leakage"]
-        axes.annotate(str(place + 1), position, xytext=(4, 2), textcoords="offset points", fontsize=9)
+    for place, (right, up) in _corners_for_numbers(rows).items():
+        position = rows["utility"][place], rows["leakage"][place]
+        anchor = {"ha": "left" if right > 0 else "right", "va": "bottom" if up > 0 else "top"}
+        axes.annotate(str(place + 1), position, (3 * right, 2 * up), textcoords="offset points", fontsize=9, **anchor)
     if rows["chance"].notna().any():
         axes.axhline(rows["chance"].mean(), color=canvas.GREY, linestyle="--", linewidth=0.9)
     axes.set_ylim(bottom=0)
