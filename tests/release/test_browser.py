@@ -78,7 +78,7 @@ def test_a_page_opens_with_its_answer_and_a_picture_and_fits_a_phone_a_desktop_a
         page.emulate_media(media=media)
         page.set_viewport_size({"width": width, "height": FIRST_SCREEN})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-        answer, picture = (page.locator(part).first.bounding_box() for part in (".answer", "img, .gauge, svg"))
+        answer, picture = (page.locator(part).first.bounding_box() for part in (".answer", "img, .gauge, .shares"))
         assert answer["y"] + answer["height"] < picture["y"] + 1 < FIRST_SCREEN
     printed = PdfReader(io.BytesIO(page.pdf(format="A4"))).pages
     assert len(printed[0].extract_text()) > 300
@@ -116,7 +116,7 @@ def test_a_queue_shows_every_verdict_with_its_figure_in_words_and_as_a_dot(visit
         if tpr := result["predicted"].get("tpr_at_fpr_0.001"):
             assert f"Predicted leakage: {percent(tpr['value'])}" in entry.inner_text()
             place = float(entry.locator("circle").get_attribute("cx").rstrip("%"))
-            assert place == pytest.approx(min(33.3 * tpr["value"] / 0.015, 98), abs=0.2)
+            assert place == pytest.approx(min(33.3 * tpr["value"] / 0.015, 94), abs=0.2)
 
 
 def test_a_reports_headline_is_its_tables_first_row_and_the_table_sorts(visit, reports):

@@ -53,10 +53,11 @@ def _trade(table: pd.DataFrame, utility: str) -> list[str]:
     if (best := best_trade(table)) is None:
         return []
     if utility == "test_accuracy":
-        margin, score = "one point of the best test accuracy", f"an accuracy of {best['utility']:.1%}"
+        margin, score = "one percentage point of the best test accuracy", f"an accuracy of {best['utility']:.1%}"
     else:
         margin, score = "0.01 of the best test R²", f"an R² of {number(best['utility'], 3)}"
-    return [f"Within {margin}, “{best['configuration']}” leaks least: {percent(best['leakage'])}, at {score}."]
+    named = f"number {table.index.get_loc(best.name) + 1}, “{best['configuration']}”,"
+    return [f"Within {margin}, {named} leaks least: {percent(best['leakage'])}, at {score}."]
 
 
 def _prediction(group: ModelGroup, tables: Tables, attack: str) -> list[str]:
@@ -67,14 +68,14 @@ def _prediction(group: ModelGroup, tables: Tables, attack: str) -> list[str]:
         return ["These runs can't test whether the weights alone foretell leakage on an architecture not seen before."]
     tested = f"Tested on {group.architectures} architectures, each held out in turn, "
     if best["skill_low"] > 0:
-        return [f"{tested}the best of several predictions from the weights alone beat guessing the average."]
-    return [f"{tested}no prediction from the weights alone clearly beat guessing the average."]
+        return [f"{tested}the best of several fits to the weights alone foretold leakage better than a constant."]
+    return [f"{tested}no fit to the weights alone clearly foretold leakage better than a constant."]
 
 
 def answer(group: ModelGroup, tables: Tables, attack: str) -> Answer:
     table, figure = tables["tradeoff"], group.figures[0]
     measured = table.dropna(subset="leakage")
-    details = [*_comparison(measured), *_trade(table, group.utility), *_prediction(group, tables, attack)]
+    details = [*_trade(table, group.utility), *_comparison(measured), *_prediction(group, tables, attack)]
     if 0 < len(measured) < len(table):
         details.insert(0, f"Leakage is unknown for {len(table) - len(measured)} of the {len(table)} configurations.")
     if measured.empty:

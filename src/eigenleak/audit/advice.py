@@ -31,13 +31,20 @@ def _in_a_thousand(share: float) -> str:
     return "fewer than 1 of every 1,000" if count < 0.5 else f"about {count:,.0f} of every 1,000"
 
 
+def _leaning(share_of_limit: float) -> str:
+    if share_of_limit > 1:
+        return "It reads over, but not surely."
+    return "It is too close to call." if share_of_limit > 0.7 else "It reads under, but could be over."
+
+
 def answer(found: Findings, units: str) -> str:
     """What was found, for a reader with no background. `units` is `records` or `people`."""
     if found.stored_rows:
         return "This model gives away training records: it holds copies of them."
     if (decision := found.decision) is None or (tpr := found.tpr) is None:
         return "This audit could not measure the model, so nothing is known of what it gives away."
-    group, limits = found.deciding_group, decision.limits
+    group = found.deciding_group
+    limit = decision.limits.subgroup_limit if group else decision.limits.limit
     if found.outcome == OVER:
         verdict = f"This model reveals too much about {'one group' if group else 'who was in its training data'}."
     elif found.outcome == NOT_SHOWN:
@@ -45,21 +52,22 @@ def answer(found: Findings, units: str) -> str:
     elif found.is_doubted:
         verdict = "This audit can't tell whether the model is over the limit, because its figure may read too low."
     else:
-        lean = "over" if tpr.value > limits.limit else "under"
-        verdict = f"This audit can't tell whether the model is over the limit. It reads {lean}, but not surely."
+        verdict = f"This audit can't tell whether the model is over the limit. {_leaning(tpr.value / limit)}"
     whose = f"training {units} in {group_title(group)}" if group else f"training {units}"
-    allowed = f"{1000 * (limits.subgroup_limit if group else limits.limit):,g} in 1,000"
-    return f"{verdict} An attacker could pick out {_in_a_thousand(tpr.value)} {whose}; the limit is {allowed}."
+    allowed = f"{round(1000 * limit, 1):,g} in 1,000"
+    at_worst = "" if found.outcome == OVER or tpr.high == 1 else f", and perhaps as many as {1000 * tpr.high:,.0f}"
+    picked = f"{_in_a_thousand(tpr.value)} {whose}{at_worst}"
+    return f"{verdict} An attacker could pick out {picked}; the limit is {allowed}."
 
 
 def _why_over(decision: Decision) -> list[str]:
     reasons = []
     if decision.overall.low > decision.limits.limit:
         subject = "models trained in the same way on these records" if decision.basis == "shadows" else "this model"
-        reasons.append(f"Even the lower bound for {subject} is over the limit.")
+        reasons.append(f"The whole range for {subject} is over the limit.")
     if decision.groups_over:
         reasons.append(
-            f"Even the lower bound is over the limit for a group, {decision.limits.subgroup_limit:.2%}, in "
+            f"Groups have their own limit, {decision.limits.subgroup_limit:.2%}. Surely over it: "
             f"{_named(decision.groups_over)}."
         )
     return reasons
@@ -77,8 +85,8 @@ def _rule_doubts(found: Findings, decision: Decision) -> list[str]:
         ),
         Doubt.TIED: "The highest scores are tied, as a single tree's are, and only more shadows tell them apart.",
         Doubt.GROUP: (
-            f"The estimate is over the limit for a group, {decision.limits.subgroup_limit:.2%}, or could be with more "
-            f"shadows, in {_named(decision.groups_in_doubt)}."
+            f"Groups have their own limit, {decision.limits.subgroup_limit:.2%}. Perhaps over it: "
+            f"{_named(decision.groups_in_doubt)}."
         ),
     }
     # More shadows can only raise a figure that is over the limit already, so asking for them would not help.
@@ -113,10 +121,10 @@ def reasons(found: Findings) -> list[str]:
     if found.outcome == OVER:
         return [*_why_over(decision), *doubts]
     if found.outcome == NOT_SHOWN:
-        return ["The upper bound is under the limit, for this model and for models trained in the same way."]
+        return ["The whole range is under the limit, for this model and for models trained in the same way."]
     if decision.overall.high < decision.limits.limit or Doubt.FEW_SHADOWS in decision.doubts:
         return doubts
-    return [*doubts, "The limit lies between the lower and the upper bound."]
+    return [*doubts, "The limit lies inside the range, so the model may be on either side of it."]
 
 
 def notes(found: Findings) -> list[str]:
@@ -134,7 +142,11 @@ def notes(found: Findings) -> list[str]:
             "about one in twenty models whose recipe is right."
         )
     if found.outcome == OVER and decision.shadows < _AMPLE_SHADOWS:
-        found_notes.append(f"With only {decision.shadows} shadows the figure reads low: more would find more.")
+        found_notes.append(
+            f"The attacker learnt from only {decision.shadows} shadows (look-alike models). More would find more."
+        )
+    if found.outcome == NOT_SHOWN and decision.overall.value < decision.limits.fpr:
+        found_notes.append("The attack did no better than guessing, so go by the top of the range.")
     if decision.shifted and not decision.mismatched:
         found_notes.append("The shadows' threshold picked too many of the model's test records, so its own was used.")
     if lost := decision.look.shadows - decision.shadows:
@@ -164,7 +176,7 @@ def _to_decide(found: Findings, decision: Decision) -> str:
     if decision.shifted:
         rows = round(_FALSE_POSITIVES_TO_SHOW / decision.limits.fpr)
         return f"bring at least {max(rows, 2 * decision.non_members):,} test records, to judge it by those alone."
-    return "ask for one that leaks less, since this one is too near the limit for more shadows to tell."
+    return "it is too near the limit for a longer audit to tell, so ask its owner to harden it (`eigenleak harden`)."
 
 
 def _remedy(found: Findings) -> str:
@@ -195,8 +207,8 @@ def next_step(found: Findings, audit_file: str = "") -> str:
     if found.stored_rows:
         return "Do not release it; ask for a kind of model that keeps no training rows."
     if found.outcome == OVER:
-        what = f"protects {group_title(found.deciding_group)}" if found.deciding_group else "leaks less"
-        return f"Do not release it as it is; {_hardening(audit_file)} finds the smallest change that {what}."
+        what = f"protects {group_title(found.deciding_group)}" if found.deciding_group else "gets under the limit"
+        return f"Do not release it as it is; {_hardening(audit_file)} looks for the smallest change that {what}."
     if found.outcome == NOT_SHOWN:
         return "File this page, and go on with your other checks: this audit alone does not authorise release."
     return f"Hold the model back for now; {_remedy(found)}"

@@ -46,8 +46,8 @@ def next_step(found: HardeningFindings) -> str:
     if model := found.recommended:
         if model.audit["outcome"] != NOT_SHOWN:
             return model.audit["next"]
-        handed = f"with `{AUDIT_FILE}`" if AUDIT_FILE in model.files else "with `audit.html`"
-        return f"Submit the retrained model in place of the first, {handed}; or retrain it yourself, and audit that."
+        handed = f"`{AUDIT_FILE}` and `audit.html`" if AUDIT_FILE in model.files else "`audit.html`"
+        return f"Submit the retrained model for checking, with {handed}; or retrain it yourself, and audit that."
     if found.before["outcome"] == NOT_SHOWN:
         return "Submit the model as it is, with its audit."
     if not found.needs_a_change:

@@ -11,7 +11,7 @@ from eigenleak.calibration.stored import FIGURES
 from eigenleak.config.policy import Policy
 from eigenleak.screening.verdict import ATTACK_FIRST, AUDIT, CANNOT_ASSESS, LOWER_PRIORITY, Assessment
 
-GIVE_DATA = "Give its data with --train, --test and --label for a closer prediction, or run `eigenleak audit`."
+GIVE_DATA = "Give its own data with --train, --test and --label for a closer prediction, or run `eigenleak audit`."
 _WORDS = {"members": "training size", "features": "number of inputs", "classes": "number of classes"}
 _MOST_NAMED = 3
 _CAN_WAIT = "Its whole predicted range is under the limit, if its training rows are the ones that were given."
@@ -74,7 +74,7 @@ def assess(
     elif doubts:
         verdict, reason = CANNOT_ASSESS, f"{under} {doubts[0]}. {AUDIT}"
     elif not has_losses:
-        verdict, reason = CANNOT_ASSESS, f"{under} its {tier} can only put it in order. {GIVE_DATA}"
+        verdict, reason = CANNOT_ASSESS, f"{under} one from its {tier} is too rough to rely on. {GIVE_DATA}"
     elif extrapolates or tier not in CLEARING:
         verdict, reason = CANNOT_ASSESS, f"{under} it can't be relied on for such a model. {AUDIT}"
     else:

@@ -83,8 +83,8 @@ def run_network(network: DenseNetwork, data: Dataset) -> tuple[np.ndarray, Wirin
     shape = network.weights[0].shape[1], max(2, len(network.weights[-1]))
     if shape != (data.features.shape[1], len(data.classes)):
         raise MisreadError(
-            f"It has {shape[0]} inputs and {shape[1]} classes, and the data has {data.features.shape[1]} and "
-            f"{len(data.classes)}, so its losses were not used."
+            f"The data that was given is not its own: it takes {shape[0]} inputs and has {shape[1]} classes, and that "
+            f"data has {data.features.shape[1]} inputs and {len(data.classes)} classes."
         )
     features, labels = torch.from_numpy(data.features), torch.from_numpy(data.labels[: data.members])
     scalings = {name: _scaling(name, data.features[: data.members]) for name in _SCALINGS}

@@ -39,14 +39,14 @@ class AcrossDatasets:
         ranks, gains = self.of(estimates.RANKING)["estimate"], self.of(estimates.COMPARISON)["verdict"]
         if not known(ranks[WEIGHTS]) or not known(ranks[SIZE]):
             return "These runs can't test whether the weights foretell leakage on a dataset not seen before."
-        better = "better than" if gains["All spectra add to size"] == "supported" else "not clearly better than"
+        helps = "helps" if gains["All spectra add to size"] == "supported" else "does not clearly help"
         sentence = (
-            f"On a dataset not seen before, the weights put models in order of leakage {better} size alone does: "
-            f"they score {number(ranks[WEIGHTS])} against {number(ranks[SIZE])}, where 1 is a perfect order and 0 is "
-            "chance."
+            f"On a dataset not seen before, looking at the weights {helps} to tell which models give away most of "
+            f"their training records. The order scores {number(ranks[WEIGHTS])} with them and {number(ranks[SIZE])} "
+            "from size alone, where 1 is perfect and 0 is chance."
         )
         if known(ranks[LOSSES]):
-            sentence += f" A model's own losses score {number(ranks[LOSSES])}."
+            sentence += f" With each model's losses in their place, it scores {number(ranks[LOSSES])}."
         return sentence
 
     @property
@@ -56,14 +56,15 @@ class AcrossDatasets:
             self.of(estimates.COMPARISON).loc["Spectra add to losses"],
         )
         counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.value_counts().items())
-        sentences = [f"Of the paper's {len(verdicts)} claims: {counts}."]
+        sentences = []
         if known(added["estimate"]):
             sentences.append(
                 f"Adding the weights to the losses changes the score by {added['estimate']:+.2f} (probably "
                 f"{added['estimate_low']:+.2f} to {added['estimate_high']:+.2f})."
             )
         tested = f"{self.cohorts:,} configurations on {len(self.datasets)} datasets, each held out in turn"
-        return [*sentences, f"This rests on {tested}. Data of another kind may differ."]
+        claims = f"The paper that proposed this makes {len(verdicts)} narrower claims, listed below: {counts}."
+        return [*sentences, claims, f"This rests on {tested}. Data of another kind may differ."]
 
 
 def dataset_groups(table: pd.DataFrame) -> list[ModelGroup]:
@@ -78,10 +79,8 @@ def dataset_groups(table: pd.DataFrame) -> list[ModelGroup]:
 
 def _within_range(overall: pd.DataFrame) -> pd.DataFrame:
     """A symmetric interval may reach past what a correlation can be."""
-    is_correlation, ends = (
-        overall["kind"].isin(["ranking", "correlation"]),
-        ["estimate_low", "estimate_high", "new_low", "new_high"],
-    )
+    is_correlation = overall["kind"].isin(["ranking", "correlation"])
+    ends = ["estimate_low", "estimate_high", "new_low", "new_high"]
     overall.loc[is_correlation, ends] = overall.loc[is_correlation, ends].clip(-1, 1)
     return overall
 
