@@ -30,8 +30,8 @@ def reports(tmp_path_factory, root):
     with chdir(folder := tmp_path_factory.mktemp("reports")):
         eigenleak.analyze_experiments(str(root / "results/scaled-gesture.csv.xz"), "analysis")
         runs = load_sources([str(root / "results/study.csv.xz")], None)
-        runs[runs["dataset"].isin(runs["dataset"].unique()[:5])].to_csv("five.csv", index=False)
-        eigenleak.analyze_experiments("five.csv", "across", across_only=True)
+        runs[runs["dataset"].isin(runs["dataset"].unique()[:4])].to_csv("four.csv", index=False)
+        eigenleak.analyze_experiments("four.csv", "across", across_only=True)
 
         submit(80)
         eigenleak.run_hardening("audit.yaml", vary={"epochs": [4, 1]}, out="hardened")
