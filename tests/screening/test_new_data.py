@@ -72,7 +72,9 @@ def test_with_their_files_a_leaky_model_comes_first_and_a_tight_one_can_wait(scr
         ("leaky.pt", "attack-first", "losses"),
         ("tight.pt", "lower-priority", "losses"),
     ]
-    assert f"The 1 audit will train about {leaky['expected_shadows']} look-alike" in Path("q.html").read_text()
+    assert (
+        f"One audit is needed. It will train about {leaky['expected_shadows']} look-alike" in Path("q.html").read_text()
+    )
     assert cli("screen", "tight.pt", "--train", "train.csv").status == 2
 
 

@@ -145,7 +145,8 @@ def cost(results: list[dict[str, Any]]) -> str:
     """A sentence on the audits that are needed, or nothing."""
     if not (shadows := [result["expected_shadows"] for result in results if result["expected_shadows"]]):
         return ""
-    return f"The {counted(len(shadows), 'audit')} will train about {sum(shadows):,} look-alike models in all."
+    audits = "One audit is needed. It" if len(shadows) == 1 else f"The {len(shadows):,} audits"
+    return f"{audits} will train about {sum(shadows):,} look-alike models."
 
 
 def _policy_for(file: File | None, calibration: Calibration | GeneralCalibration) -> Policy:
