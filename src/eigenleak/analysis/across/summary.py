@@ -41,8 +41,8 @@ class AcrossDatasets:
             return "These runs can't test whether the weights foretell leakage on a dataset not seen before."
         helps = "helps" if gains["All spectra add to size"] == "supported" else "does not clearly help"
         sentence = (
-            f"On a dataset not seen before, looking at the weights {helps} to tell which models give away most of "
-            f"their training records. The order scores {number(ranks[WEIGHTS])} with them and {number(ranks[SIZE])} "
+            f"On a dataset not seen before, looking at the weights {helps} to tell which models reveal more about "
+            f"their training data. The order scores {number(ranks[WEIGHTS])} with them and {number(ranks[SIZE])} "
             "from size alone, where 1 is perfect and 0 is chance."
         )
         if known(ranks[LOSSES]):
