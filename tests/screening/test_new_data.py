@@ -11,7 +11,9 @@ import safetensors.torch
 import skops.io
 import torch
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from torch import nn
@@ -242,3 +244,24 @@ def test_a_general_calibration_of_another_scoring_method_is_refused(screen):
     Path("old.json").write_text(json.dumps(json.loads(read_calibration(None).as_json()) | {"method_version": 0}))
     with pytest.raises(eigenleak.InputError, match="another scoring method"):
         screen("tight.pt", calibration="old.json")
+
+
+def test_no_estimator_stops_the_queue_or_alters_the_data_of_the_next(screen):
+    np.savez("train.npz", X=(x := 5 * X.astype(float) + 3)[:ROWS], y=Y[:ROWS])
+    np.savez("test.npz", X=x[ROWS:], y=Y[ROWS:])
+    in_place = make_pipeline(StandardScaler(copy=False), LogisticRegression()).fit(x[:ROWS].copy(), Y[:ROWS])
+    older, linear = (LogisticRegression().fit(x[:ROWS], Y[:ROWS]) for _ in range(2))
+    del older.tol
+    few = RandomForestClassifier(2, min_samples_leaf=300, random_state=0).fit(x[:ROWS], Y[:ROWS])
+    for name, estimator in {"a": in_place, "b": older, "c": linear, "d": few}.items():
+        skops.io.dump(estimator, name)
+    data = {"train": "train.npz", "test": "test.npz"}
+    found = {each["file"]: each for each in eigenleak.screen_models(list("abcd"), data=data)}
+    assert found["b"]["refused"]
+    assert found["c"]["predicted"] == screen("c", data=data)["predicted"]
+    assert "fewer trees" in found["d"]["reason"]
+
+
+def test_a_link_that_points_at_itself_is_one_unread_file(screen):
+    Path("loop.pt").symlink_to("loop.pt")
+    assert [each["read"] for each in eigenleak.screen_models(".", data=DATA)].count(True) == 2

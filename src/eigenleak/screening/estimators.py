@@ -1,5 +1,6 @@
 """Assess one estimator: by the rows that it stores, or else by its losses on its own files."""
 
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -21,10 +22,11 @@ from eigenleak.models.estimators import as_it_was_fitted, chosen_model, estimato
 from eigenleak.screening.general import assess
 from eigenleak.screening.measured import Files, MisreadError, read_files
 from eigenleak.screening.verdict import ATTACK_FIRST, AUDIT, CANNOT_ASSESS, LOWER_PRIORITY, Assessment
-from eigenleak.training.estimator import estimator_outputs, last_step, reseeded_clone
+from eigenleak.training.estimator import estimator_outputs, last_step, reseeded_clone, resolution_of
 from eigenleak.training.learner import Outputs
 from eigenleak.training.rows import take
 
+_FEWEST_TREES = 20
 _COPY_IS_NOT_CLEAR = "a copy of it, fitted to its training file, is not clearly under the limit"
 
 
@@ -37,6 +39,7 @@ def _doubts(file: EstimatorFile, kind: str, train_accuracy: float, labels: np.nd
     found = {
         "the file carries more than a model": file.flags,
         "a single tree can leak more than its losses show": kind in SINGLE_TREES,
+        "it has fewer trees than the calibration's forests": resolution_of(file.estimator) > 1 / _FEWEST_TREES,
         "its file lacks the settings with which a copy could confirm that": file.missing,
         "it starts from a part that was fitted beforehand": frozen_part(file.estimator),
         "it does no better than a guess on its training file, which may be the wrong one": train_accuracy
@@ -63,7 +66,7 @@ def _outputs(estimator: Any, data: Dataset, of_a_copy: bool = False) -> Outputs:
             if of_a_copy:
                 estimator = reseeded_clone(chosen_model(estimator)[0], 0)
                 estimator.fit(take(data.raw, np.arange(data.members)), labels[data.labels[: data.members]])
-            return estimator_outputs(estimator, data.raw, labels.tolist())
+            return estimator_outputs(estimator, deepcopy(data.raw), labels.tolist())  # it may scale them in place
     except Exception as error:  # a pipeline may raise anything
         detail = " ".join(str(error).split())[:200]
         raise MisreadError(f"It cannot be run on its data ({type(error).__name__}: {detail}).") from error

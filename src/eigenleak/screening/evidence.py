@@ -1,8 +1,8 @@
 """What is known of a queue's models beside their files."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 from eigenleak.config.audit import AuditData
@@ -19,7 +19,7 @@ class QueueEvidence:
     """The data of every model that is not listed."""
 
     @classmethod
-    def read(cls, file: str | PathLike[str] | None, data: Source | None, classes: Sequence[str]) -> "QueueEvidence":
+    def read(cls, file: str | os.PathLike[str] | None, data: Source | None, classes: Sequence[str]) -> "QueueEvidence":
         entries = load(Path(file), EvidenceConfig).models if file else ()
         listed = {entry.file.resolve(): entry for entry in entries}
         if len(listed) < len(entries):
@@ -36,7 +36,7 @@ class QueueEvidence:
         return cls(listed, ModelEvidence(file=Path(), dataset=files, classes=tuple(classes)))
 
     def of(self, model: Path) -> ModelEvidence | None:
-        return self.listed.get(model.resolve(), self.shared)
+        return self.listed.get(Path(os.path.realpath(model)), self.shared)  # `resolve` raises on a looping link
 
     def files(self) -> set[Path]:
         """The files of outputs and of data, which are no models."""

@@ -1,5 +1,6 @@
 """Find the model files among the files and folders that the user named."""
 
+import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -66,6 +67,6 @@ def find_models(paths: Iterable[Path], evidence_files: Collection[Path]) -> Queu
         inside = list(_files_under(path, set()))
         companions = {*evidence_files, *_weights_of_others(inside)}
         for file in inside:
-            is_model = file.resolve() not in companions and not _is_document(file)
+            is_model = Path(os.path.realpath(file)) not in companions and not _is_document(file)
             (files if is_model else passed_over).append(file)
     return Queue(list(dict.fromkeys(files)), list(dict.fromkeys(passed_over)))

@@ -60,6 +60,9 @@ class _Examiner:
         except InputError as error:
             refused = not isinstance(error, ForeignModelError)
             return _Finding(Assessment(CANNOT_ASSESS, str(error), refused=refused), read=False)
+        except Exception as error:  # an estimator from another version of its library may raise anything
+            reason = f"It could not be examined ({type(error).__name__}: {' '.join(str(error).split())[:200]})."
+            return _Finding(Assessment(CANNOT_ASSESS, reason, refused=True), read=False)
 
     def _estimator(self, file: Path, evidence: ModelEvidence | None) -> _Finding:
         from eigenleak.screening.estimators import assess_estimator

@@ -48,13 +48,13 @@ class _Model(ctypes.Structure):
 @functools.cache
 def load_kernel(precision: Precision) -> ctypes.CDLL | None:
     """The kernel, compiled with `$CC` (or `cc`) on first use; None where that fails."""
-    tuning = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
+    tuning = "-march=native" if platform.machine().lower() in ("x86_64", "amd64") else "-mcpu=native"
     compiler = [*shlex.split(os.environ.get("CC", "cc")), "-O3", tuning, "-ffp-contract=fast", "-shared", "-fPIC"]
     if precision == "bf16":
         compiler += ["-DBF16", *["-DMAY_USE_AMX"] * _may_use_amx()]
     try:
         library = ctypes.CDLL(str(_built(compiler)))
-    except (OSError, subprocess.CalledProcessError) as error:
+    except (OSError, RuntimeError, subprocess.CalledProcessError) as error:  # a RuntimeError: there is no home folder
         logger.warning("Training with the slower PyTorch engine: the CPU kernel could not be built (%s)", error)
         return None
     library.train_batches.argtypes = [ctypes.POINTER(_Model), ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64]
