@@ -20,11 +20,11 @@ quickstart: .venv
 	@echo "To browse the runs: $(BIN)/eigenleak ui, then open http://127.0.0.1:5000"
 
 test: .venv
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/release -m "not slow"
 
-# The wheel, the manual's examples, the reports in a browser, and two commands at once.
+# The wheel, the manual's examples, the pages in a browser, release 1's stores, and the other slow tests.
 test-release: .venv
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile tests/release/test_*.py
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m slow
 
 lint: .venv
 	$(BIN)/ruff check .

@@ -256,6 +256,7 @@ def test_shadows_repeat_the_model_of_lightgbms_own_file(workspace):
     assert_shadows_repeat_it(submission())
 
 
+@pytest.mark.slow
 def test_an_estimators_audit_loads_no_torch(workspace):
     skops.io.dump(model := fitted(RandomForestClassifier(3), labels=NAME), "forest.skops")
     write_audit(model, "forest.skops", shadows=9)

@@ -25,6 +25,7 @@ def few(runs):
     return runs[runs["dataset"].isin(runs["dataset"].unique()[:8]) & (runs["member"] < 2)]
 
 
+@pytest.mark.slow
 def test_the_default_is_what_the_committed_runs_give(runs):
     fitted, default = fit_general(runs), read_calibration(None)
     assert (fitted.datasets, fitted.cohorts, fitted.estimators) == (

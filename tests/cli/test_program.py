@@ -75,6 +75,7 @@ def test_a_dry_run_of_the_papers_sweeps_needs_no_data(cli, root, workspace, conn
     assert list(workspace.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_sigterm_during_training_exits_non_zero_and_leaves_no_run_running(workspace, sweep_file):
     file = sweep_file(train={"model": "mlp-1x16", "epochs": 1_000_000})
     with subprocess.Popen([PROGRAM, "sweep", file], stderr=subprocess.PIPE, text=True) as sweep:
@@ -87,6 +88,7 @@ def test_sigterm_during_training_exits_non_zero_and_leaves_no_run_running(worksp
     assert eigenleak.load_runs("study")["status"].tolist() == ["KILLED"]
 
 
+@pytest.mark.slow
 def test_the_ui_serves_the_store_on_loopback_and_stops_with_the_command(workspace):
     from eigenleak.tracking.store import open_store
 

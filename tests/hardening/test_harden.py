@@ -102,6 +102,7 @@ def test_a_forest_is_hardened_handed_over_and_not_searched_twice(workspace, cli)
     assert not seeds[0] & seeds[1]
 
 
+@pytest.mark.slow
 def test_a_network_is_hardened_with_dp_and_its_figure_stands_beside_the_bound(workspace):
     submit(25, rows=400, shadows="auto", train={"schedule": {"kind": "step", "period": 20}})
     found = eigenleak.run_hardening("audit.yaml", vary={"dp": [{"epsilon": 2}]}, utility="Balanced accuracy", out="out")
@@ -116,6 +117,7 @@ def test_a_network_is_hardened_with_dp_and_its_figure_stands_beside_the_bound(wo
     assert eigenleak.run_audit("out/audit.yaml")["tpr"] == chosen["tpr"]
 
 
+@pytest.mark.slow
 def test_a_scripts_named_arguments_vary_and_reach_its_new_audit_file(workspace, cli):
     content = submit(1, rows=300, shadows="auto")
     Path("code.py").write_text(SCRIPT)
@@ -163,6 +165,7 @@ def test_on_unbalanced_noise_nothing_is_recommended_though_a_constant_leaks_noth
     assert sorted(file.name for file in Path("out").glob("[!.]*")) == ["harden.html", "harden.json"]
 
 
+@pytest.mark.slow
 def test_a_change_that_leaves_a_subgroup_exposed_is_not_recommended(workspace):
     """Thirty foreign rows have labels of their own, which a tree remembers until its leaves are larger than that."""
     site = np.arange(800) % 27 == 0

@@ -137,6 +137,8 @@ if __name__ == "__main__":
     for library in LIBRARIES.split():  # so that no fork pays for its imports
         importlib.import_module(library)
     for name, learner in learners().items():
+        if name == "kernel":  # nor for what MLflow loads when it first exports a model
+            complete(f"{sys.argv[1]}.first", "first", name, learner, Inline(POOLS, Hardware(("cpu",))))
         if not (child := os.fork()):
             complete(sys.argv[1], "killed", name, learner, Inline(POOLS, Hardware(("cpu",))), Killed)
             os._exit(0)

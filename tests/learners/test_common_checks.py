@@ -95,6 +95,7 @@ def test_it_describes_itself_and_reports_its_progress(name):
 
 
 @every_learner
+@pytest.mark.slow
 def test_it_resumes_after_a_kill(name, uri, killed, unbroken):
     trained, margins = complete(uri, "killed", name, LEARNERS[name], Inline(POOLS, ONE_CORE))
     assert trained == SHADOWS - 1
@@ -103,6 +104,7 @@ def test_it_resumes_after_a_kill(name, uri, killed, unbroken):
 
 @every_learner
 @pytest.mark.parametrize("place", ["local_workers", "dask"])
+@pytest.mark.slow
 def test_it_gives_the_same_signals_on_workers(name, place, uri, unbroken, request):
     trained, margins = complete(uri, place, name, LEARNERS[name], request.getfixturevalue(place))
     assert trained == SHADOWS + 1

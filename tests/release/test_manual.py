@@ -77,9 +77,8 @@ def checkout(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def settings():
-    """The reader's environment, in which `$WARM` starts a command without its imports."""
-    settings = {key: value for key, value in os.environ.items() if key != "OMP_NUM_THREADS"}
-    settings |= {"PATH": f"{sys.prefix}/bin:{os.environ['PATH']}"}
+    """The reader's environment on one core, in which `$WARM` starts a command without its imports."""
+    settings = os.environ | {"OMP_NUM_THREADS": "1", "PATH": f"{sys.prefix}/bin:{os.environ['PATH']}"}
     with warm.warm_server(settings) as address:
         yield settings | {"WARM": f"{sys.executable} -P {warm.__file__} {address}"}
 

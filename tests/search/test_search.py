@@ -15,6 +15,7 @@ from eigenleak.leakage.intervals import Interval
 from eigenleak.search.trials import front_of, true_accuracy
 
 
+@pytest.mark.slow
 def test_a_search_starts_from_the_grid_and_resumes_as_if_unbroken(workspace, sweep_file, search_file):
     for name in ("study", "unbroken"):
         eigenleak.run_sweep(sweep_file(name=name, grid={"learning_rate": [0.001, 0.003, 0.01, 0.5]}))
@@ -84,6 +85,7 @@ def test_the_front_varies_the_data_too(workspace, search_file):
     assert table["on_front"][[table["accuracy"].idxmax(), table["tpr"].idxmin()]].all()
 
 
+@pytest.mark.slow
 def test_a_calibration_search_scores_each_cohort_by_its_held_out_error(workspace, search_file, cli):
     space = {"width": {"low": 10, "high": 24}, "epochs": {"low": 1, "high": 30}}
     assert cli("search", search_file(aim="calibration", space=space, trials=10)).status == 0

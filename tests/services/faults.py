@@ -128,22 +128,34 @@ def lose_worker(attempt, unbroken, services):
     attempt.check(unbroken, "Dask worker killed")
 
 
+def held_under_way(attempt, runs, services):
+    """Start a job, and suspend it once it has more than so many runs. It goes on in short spells, since a small job
+    could end while its store is being read."""
+    process = attempt.start("--scheduler", services.scheduler)
+
+    def has_them():
+        process.resume()
+        time.sleep(0.1)
+        process.suspend()
+        return len(attempt.runs()) > runs
+
+    wait_until(has_them, "some runs", every=0)
+    return process
+
+
 def lose_server(attempts, services, seconds):
-    """One outage for all of the jobs. Each is held once it is under way, until the others are too."""
-    processes = []
-    for attempt, unbroken in attempts:
-        processes.append(attempt.start("--scheduler", services.scheduler))
-        wait_until(lambda: len(attempt.runs()) > len(unbroken[0]) // 3, "some runs")  # noqa: B023
-        processes[-1].suspend()
+    """One outage for all of the jobs."""
+    processes = [held_under_way(attempt, len(unbroken[0]) // 3, services) for attempt, unbroken in attempts]
     services.stop("mlflow")
     for process in processes:
         process.resume()
     time.sleep(seconds)
-    assert [attempt.command.poll() for attempt, _ in attempts] == [None] * len(attempts)
+    ended = {attempt.name: attempt.output.result() for attempt, _ in attempts if attempt.command.poll() is not None}
     services.start_mlflow()
     for attempt, unbroken in attempts:
         assert attempt.command.wait(600) == 0, attempt.output.result()
         attempt.check(unbroken, f"tracking server down for {seconds} s")
+    assert not ended, ended
 
 
 def faults_of(job, short):

@@ -31,6 +31,7 @@ json.dump(schema_files(), open("schemas.json", "w"))
 """
 
 
+@pytest.mark.slow
 def test_a_new_row_works_in_a_sweep_its_grid_the_runs_table_and_the_schemas(workspace):
     shutil.copytree(Path(eigenleak.__file__).parent, "eigenleak")
     table = Path("eigenleak/training/settings.py")

@@ -42,8 +42,8 @@ def leakage_against_utility(table: pd.DataFrame, utility: str) -> Figure:
         axes.plot(points["utility"], points["leakage"], "D" if efficient else "o", color=colour, markersize=5)
     for place, (right, up) in _corners_for_numbers(rows).items():
         position = rows["utility"][place], rows["leakage"][place]
-        anchor = {"ha": "left" if right > 0 else "right", "va": "bottom" if up > 0 else "top"}
-        axes.annotate(str(place + 1), position, (3 * right, 2 * up), textcoords="offset points", fontsize=9, **anchor)
+        number = axes.annotate(str(place + 1), position, (3 * right, 2 * up), textcoords="offset points", fontsize=9)
+        number.set(ha="left" if right > 0 else "right", va="bottom" if up > 0 else "top")
     if rows["chance"].notna().any():
         axes.axhline(rows["chance"].mean(), color=canvas.GREY, linestyle="--", linewidth=0.9)
     axes.set_ylim(bottom=0)
