@@ -1,4 +1,4 @@
-"""The other attacks' observed, weighed by a logistic regression that learns from the shadows' known membership.
+"""The other attacks' scores, weighed by a logistic regression that learns from the shadows' known membership.
 
 No single attack is best: likelihood ratios lead on networks that overfit, and RMIA on forests. The weights that score
 a record of a model are fitted on other records, of models in other blocks, so they can't have learnt the answer.
