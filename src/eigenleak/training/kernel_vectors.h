@@ -1,7 +1,14 @@
 /* Part of `kernel.c`: a dense layer's passes as register-tiled products, for any processor. */
 
 enum { STRIP = 64 /* outputs whose weights and errors share the L1 cache */ };
-enum { NEAR = 16 /* rows ahead that are fetched */, PANELS = TILE > 4 ? 2 : 1 /* summed before a forward store */ };
+enum { NEAR = 16 /* rows ahead that are fetched */, PANELS = 2 /* summed before a forward store */ };
+
+/* Over the 32 terms of a sum. With narrower registers a term takes more instructions, and unrolling all is slower. */
+#ifdef __AVX512F__
+#define UNROLL_TERMS _Pragma("GCC unroll 32")
+#else
+#define UNROLL_TERMS _Pragma("GCC unroll 8")
+#endif
 
 /* AMD's cores, the only ones with SSE4a, multiply pairs of bf16 at twice the rate of float32; Intel's at half of it. */
 #if defined(BF16) && defined(__AVX512BF16__) && defined(__SSE4A__)
@@ -64,7 +71,7 @@ typedef struct { int lines, places; const float *at[3]; } Soon;
 INLINE void product(int rows, vec sum[][VECS], const float *scalars, int by_row, int by_k, const float *matrix,
                     int64_t depth, Soon soon) {
     for (; depth >= ROW; depth -= ROW, scalars += ROW * by_k, matrix += ROW * ROW) {
-        _Pragma("GCC unroll 32") for (int k = 0; k < WORDS; k++) {
+        UNROLL_TERMS for (int k = 0; k < WORDS; k++) {
             UNROLL for (int n = 0; n < soon.places; n++)
                 if (k < soon.lines) __builtin_prefetch(soon.at[n] + 16 * k);
             outer(rows, sum, scalars + k * by_k, by_row, matrix + k * ROW);
