@@ -7,3 +7,8 @@ class EigenleakError(Exception):
 
 class InputError(EigenleakError):
     """The input was refused and nothing was changed. The command line prints the message and exits 2."""
+
+
+def in_one_line(error: BaseException) -> str:
+    """The type and the start of the message of an error from someone else's code, to quote in one of ours."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"

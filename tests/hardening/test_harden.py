@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import eigenleak
-from eigenleak.errors import InputError
+from eigenleak.errors import EigenleakError, InputError
 from eigenleak.tracking.store import open_store
 from tests.audit.test_audit import submit
 from tests.services.jobs import estimator_audit
@@ -179,6 +179,15 @@ def test_a_change_that_leaves_a_subgroup_exposed_is_not_recommended(workspace):
     assert found["before"]["overall_tpr"]["value"] < 0.1
     assert found["before"]["tpr_of"] == 'site "True"'
     assert found["recommended"]["changes"] == {"min_samples_leaf": 150}
+
+
+def test_a_change_that_breaks_the_users_function_is_named(workspace):
+    def fit(X, y, seed, trees=5):
+        return RandomForestClassifier(trees, random_state=seed).fit(X, y)
+
+    sides = split(VALUE > 0)
+    with pytest.raises(EigenleakError, match="While trying trees 0: The training function failed"):
+        eigenleak.harden_model(fit(*sides[:2], 0), *sides, fit=fit, policy=POLICY, vary={"trees": [0]}, workers=1)
 
 
 def test_a_model_that_only_a_doubt_holds_back_is_not_changed(workspace):

@@ -11,7 +11,7 @@ from eigenleak.checkpoints.stored_rows import stored_rows
 from eigenleak.cohorts.plan import examples_of
 from eigenleak.containment import contained
 from eigenleak.data.dataset import Dataset
-from eigenleak.errors import InputError
+from eigenleak.errors import InputError, in_one_line
 from eigenleak.models.estimators import changed_params, chosen_model, estimator_learner, estimator_name, frozen_part
 from eigenleak.models.scripts import try_script
 from eigenleak.training.estimator import estimator_outputs
@@ -27,10 +27,9 @@ def _run(call: Callable[[], Any]) -> Any:
         with contained():
             return call()
     except Exception as error:  # the user's model may raise anything
-        detail = " ".join(str(error).split())[:300]
         raise InputError(
-            f"The model cannot predict on these rows ({type(error).__name__}: {detail}). Give them in the form in "
-            "which it was trained on them."
+            f"The model cannot predict on these rows ({in_one_line(error)}). Give them in the form in which "
+            "it was trained on them."
         ) from error
 
 

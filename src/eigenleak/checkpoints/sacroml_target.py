@@ -15,7 +15,7 @@ import yaml
 from eigenleak.checkpoints.kinds import TRUST_PICKLE, reading
 from eigenleak.checkpoints.pickles import importable, unpickle, warn_of_trust
 from eigenleak.containment import contained
-from eigenleak.errors import InputError
+from eigenleak.errors import InputError, in_one_line
 
 DESCRIPTION = "target.yaml"
 _ARRAYS = ("X_train", "y_train", "X_test", "y_test")
@@ -217,5 +217,4 @@ def read_target_folder(folder: Path, trust_pickle: bool) -> SacromlTarget:
     except InputError:
         raise
     except Exception as error:  # the submitter's code can raise anything
-        detail = " ".join(str(error).split())[:300]
-        raise InputError(f"The code in {folder} failed with {type(error).__name__}: {detail}") from error
+        raise InputError(f"The code in {folder} failed with {in_one_line(error)}") from error

@@ -11,7 +11,7 @@ from eigenleak.cohorts.plan import digest
 from eigenleak.cohorts.site import open_site
 from eigenleak.data.pools import Pools
 from eigenleak.data.records import fingerprint
-from eigenleak.errors import InputError
+from eigenleak.errors import EigenleakError, InputError
 from eigenleak.execution import Executor
 from eigenleak.hardening.knobs import Point, changes_at
 from eigenleak.hardening.plan import Plan
@@ -43,7 +43,10 @@ class Searching:
         except InputError as error:  # each change was tried alone beforehand, but two may not go together
             logger.warning("%s is left out. %s", self._plan.label(point), error)
             return None
-        return self._stored.read(cohort, changes_at(point, self._plan.knobs), stage, self._bench.read)
+        try:
+            return self._stored.read(cohort, changes_at(point, self._plan.knobs), stage, self._bench.read)
+        except EigenleakError as error:
+            raise EigenleakError(f"While trying {self._plan.label(point)}: {error} Earlier trials are kept.") from error
 
     def _news(self, trial: Candidate) -> str:
         if not trial.readings:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import is_classifier
 
 from eigenleak.calibration.general.stored import GeneralCalibration
@@ -17,8 +16,8 @@ from eigenleak.config.evidence import ModelEvidence
 from eigenleak.config.policy import Policy
 from eigenleak.containment import contained
 from eigenleak.data.dataset import Dataset
-from eigenleak.errors import InputError
-from eigenleak.models.estimators import as_it_was_fitted, chosen_model, estimator_task, frozen_part
+from eigenleak.errors import InputError, in_one_line
+from eigenleak.models.estimators import are_codes, as_it_was_fitted, chosen_model, estimator_task, frozen_part
 from eigenleak.screening.general import assess
 from eigenleak.screening.measured import Files, MisreadError, read_files
 from eigenleak.screening.verdict import ATTACK_FIRST, AUDIT, CANNOT_ASSESS, LOWER_PRIORITY, Assessment
@@ -51,8 +50,7 @@ def _doubts(file: EstimatorFile, kind: str, train_accuracy: float, labels: np.nd
 def _read(estimator: Any, evidence: ModelEvidence) -> Files:
     assert evidence.dataset
     labels = estimator.classes_.tolist()
-    is_numbered = pd.Index(labels).equals(pd.RangeIndex(len(labels)))
-    files = read_files(evidence.dataset, evidence.classes if is_numbered else tuple(map(str, labels)), raw=True)
+    files = read_files(evidence.dataset, evidence.classes if are_codes(labels) else tuple(map(str, labels)), raw=True)
     if len(files.data.classes) != len(labels):
         raise MisreadError(f"It has {len(labels)} classes, and its data {len(files.data.classes)}.")
     return files
@@ -68,8 +66,7 @@ def _outputs(estimator: Any, data: Dataset, of_a_copy: bool = False) -> Outputs:
                 estimator.fit(take(data.raw, np.arange(data.members)), labels[data.labels[: data.members]])
             return estimator_outputs(estimator, deepcopy(data.raw), labels.tolist())  # it may scale them in place
     except Exception as error:  # a pipeline may raise anything
-        detail = " ".join(str(error).split())[:200]
-        raise MisreadError(f"It cannot be run on its data ({type(error).__name__}: {detail}).") from error
+        raise MisreadError(f"It cannot be run on its data ({in_one_line(error)}).") from error
 
 
 def _from_losses(

@@ -21,7 +21,7 @@ from eigenleak.checkpoints.onnx_file import files_of
 from eigenleak.config.evidence import ModelEvidence
 from eigenleak.config.loading import Source, load
 from eigenleak.config.policy import DEFAULT_POLICY, Policy
-from eigenleak.errors import InputError
+from eigenleak.errors import InputError, in_one_line
 from eigenleak.leakage.attacks import DEFAULT_ATTACK
 from eigenleak.reports import render
 from eigenleak.reports.files import check_file, write_file
@@ -61,7 +61,7 @@ class _Examiner:
             refused = not isinstance(error, ForeignModelError)
             return _Finding(Assessment(CANNOT_ASSESS, str(error), refused=refused), read=False)
         except Exception as error:  # an estimator from another version of its library may raise anything
-            reason = f"It could not be examined ({type(error).__name__}: {' '.join(str(error).split())[:200]})."
+            reason = f"It could not be examined ({in_one_line(error)})."
             return _Finding(Assessment(CANNOT_ASSESS, reason, refused=True), read=False)
 
     def _estimator(self, file: Path, evidence: ModelEvidence | None) -> _Finding:
