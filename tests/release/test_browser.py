@@ -80,6 +80,7 @@ def test_a_page_opens_with_its_answer_and_a_picture_and_fits_a_phone_a_desktop_a
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         answer, picture = (page.locator(part).first.bounding_box() for part in (".answer", "img, .gauge, .shares"))
         assert answer["y"] + answer["height"] < picture["y"] + 1 < FIRST_SCREEN
+        assert page.get_by_text("What to do").first.bounding_box()["y"] < FIRST_SCREEN
     printed = PdfReader(io.BytesIO(page.pdf(format="A4"))).pages
     assert len(printed[0].extract_text()) > 300
     assert len(printed) <= SHEETS[file]
@@ -135,10 +136,8 @@ def test_a_reports_headline_is_its_tables_first_row_and_the_table_sorts(visit, r
 
 def test_the_headline_across_datasets_is_in_its_table(visit):
     page = visit("across/report.html")
-    weights, size, losses = re.findall(r"-?\d\.\d\d", page.inner_text(".answer"))
+    weights, low, high, size, losses = re.findall(r"-?\d\.\d\d", page.inner_text(".answer"))
     rows = dict(row.split("\t")[:2] for row in page.locator("table").first.locator("tbody tr").all_inner_texts())
-    assert [rows[name].split()[0] for name in ("size and all spectra", "size", "size and losses")] == [
-        weights,
-        size,
-        losses,
-    ]
+    assert re.findall(r"-?\d\.\d\d", rows["size and all spectra"]) == [weights, low, high]
+    assert rows["size"].split()[0] == size
+    assert rows["size and losses"].split()[0] == losses

@@ -40,10 +40,11 @@ class AcrossDatasets:
         if not known(ranks[WEIGHTS]) or not known(ranks[SIZE]):
             return "These runs can't test whether the weights foretell leakage on a dataset not seen before."
         helps = "helps" if gains["All spectra add to size"] == "supported" else "does not clearly help"
+        low, high = self.of(estimates.RANKING).loc[WEIGHTS, ["estimate_low", "estimate_high"]]
         sentence = (
             f"On a dataset not seen before, looking at the weights {helps} to tell which models reveal more about "
-            f"their training data. The order scores {number(ranks[WEIGHTS])} with them and {number(ranks[SIZE])} "
-            "from size alone, where 1 is perfect and 0 is chance."
+            f"their training data. The order scores {number(ranks[WEIGHTS])} with them (probably {number(low)} to "
+            f"{number(high)}) and {number(ranks[SIZE])} from size alone, where 1 is perfect and 0 is chance."
         )
         if known(ranks[LOSSES]):
             sentence += f" With each model's losses in their place, it scores {number(ranks[LOSSES])}."
