@@ -74,7 +74,7 @@ def test_with_nothing_measured_there_is_no_figure(split, next_step):
 
 def test_an_undecided_answer_says_which_way_it_leans():
     found = findings(NEAR)
-    for factor, lean in ((0.9, "reads over"), (1.1, "too close"), (2, "reads under")):
+    for factor, lean in ((0.9, "seems to be over"), (1.1, "too close"), (2, "seems to be under")):
         limits = replace(POLICY.limits, limit=factor * found.tpr.value)
         observed = Observations(simulate_cohort(0, 20, gain=NEAR, design=DESIGN), np.arange(20) // 5)
         assert lean in advice.answer(Findings(SOUND, decision=Decision(observed, limits, Look(19))), "records")

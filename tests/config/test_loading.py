@@ -55,6 +55,11 @@ def test_problems_that_are_left_out_are_counted():
     assert refusal(SWEEP + "grid: {seed: [a, b, c, d, e, f]}").endswith("and 2 more problems")
 
 
+def test_a_list_in_place_of_a_file_is_named():
+    text = AUDIT.replace("label: y", "label: y, validation_rows: [0, 1]")
+    assert "dataset.validation_rows: expected the path of one file" in refusal(text, AuditConfig)
+
+
 def test_a_list_that_is_too_short_is_named_and_one_of_bad_items_is_not_called_short():
     assert "classes: give at least 2, not 1" in refusal(AUDIT.replace("x, y", "value"), AuditConfig)
     assert "at least" not in refusal(SWEEP + "grid: {seed: [a]}")

@@ -33,8 +33,8 @@ def _in_a_thousand(share: float) -> str:
 
 def _leaning(share_of_limit: float) -> str:
     if share_of_limit > 1:
-        return "It reads over, but not surely."
-    return "It is too close to call." if share_of_limit > 0.7 else "It reads under, but could be over."
+        return "It seems to be over, but could be under."
+    return "It is too close to call." if share_of_limit > 0.7 else "It seems to be under, but could be over."
 
 
 def answer(found: Findings, units: str) -> str:
@@ -176,7 +176,7 @@ def _to_decide(found: Findings, decision: Decision) -> str:
     if decision.shifted:
         rows = round(_FALSE_POSITIVES_TO_SHOW / decision.limits.fpr)
         return f"bring at least {max(rows, 2 * decision.non_members):,} test records, to judge it by those alone."
-    return "it is too near the limit for a longer audit to tell, so ask its owner to harden it (`eigenleak harden`)."
+    return "it is too near the limit for more testing to tell, so ask its owner to harden it (`eigenleak harden`)."
 
 
 def _remedy(found: Findings) -> str:

@@ -193,6 +193,8 @@ def _problem(model: type[BaseModel], error: ErrorDetails, is_one_of_few: bool) -
         return f"{where}: this key is required"
     if error["type"] == "too_short":
         return f"{where}: give at least {error['ctx']['min_length']}, not {error['ctx']['actual_length']}"
+    if error["type"] == "path_type":
+        return f"{where}: expected the path of one file"
     if error["type"] == "model_type":
         return f"{where}: expected `key: value` lines"
     shown = f" is {reprlib.repr(error['input'])}" if isinstance(error["input"], str | int | float | list) else ""

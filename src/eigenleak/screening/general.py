@@ -74,7 +74,7 @@ def assess(
     elif doubts:
         verdict, reason = CANNOT_ASSESS, f"{under} {doubts[0]}. {AUDIT}"
     elif not has_losses:
-        verdict, reason = CANNOT_ASSESS, f"{under} one from its {tier} is too rough to rely on. {GIVE_DATA}"
+        verdict, reason = CANNOT_ASSESS, f"{under} its {tier} alone give too rough a guess to rely on. {GIVE_DATA}"
     elif extrapolates or tier not in CLEARING:
         verdict, reason = CANNOT_ASSESS, f"{under} it can't be relied on for such a model. {AUDIT}"
     else:

@@ -36,7 +36,7 @@ from eigenleak.screening.verdict import CANNOT_ASSESS, VERDICTS, Assessment, mis
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-NOTICE = "A screen assumes good faith and only orders the work. It never authorises release."
+NOTICE = "Screening assumes good faith and only orders the work. It never authorises release."
 File = str | os.PathLike[str]
 
 
@@ -148,7 +148,7 @@ def cost(results: list[dict[str, Any]]) -> str:
     """A sentence on the audits that are needed, or nothing."""
     if not (shadows := [result["expected_shadows"] for result in results if result["expected_shadows"]]):
         return ""
-    audits = "One audit is needed. It" if len(shadows) == 1 else f"The {len(shadows):,} audits"
+    audits = "One audit is needed. It" if len(shadows) == 1 else f"{len(shadows):,} audits can't wait. They"
     return f"{audits} will train about {sum(shadows):,} look-alike models."
 
 

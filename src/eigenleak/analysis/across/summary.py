@@ -44,7 +44,8 @@ class AcrossDatasets:
         sentence = (
             f"On a dataset not seen before, looking at the weights {helps} to tell which models reveal more about "
             f"their training data. The order scores {number(ranks[WEIGHTS])} with them (probably {number(low)} to "
-            f"{number(high)}) and {number(ranks[SIZE])} from size alone, where 1 is perfect and 0 is chance."
+            f"{number(high)}) and {number(ranks[SIZE])} from the sizes of model and data, where 1 is perfect "
+            "and 0 is chance."
         )
         if known(ranks[LOSSES]):
             sentence += f" With each model's losses in their place, it scores {number(ranks[LOSSES])}."

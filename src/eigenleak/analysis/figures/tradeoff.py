@@ -45,7 +45,8 @@ def leakage_against_utility(table: pd.DataFrame, utility: str) -> Figure:
         number = axes.annotate(str(place + 1), position, (3 * right, 2 * up), textcoords="offset points", fontsize=9)
         number.set(ha="left" if right > 0 else "right", va="bottom" if up > 0 else "top")
     if rows["chance"].notna().any():
-        axes.axhline(rows["chance"].mean(), color=canvas.GREY, linestyle="--", linewidth=0.9)
+        line = axes.axhline(rows["chance"].mean(), color=canvas.GREY, linestyle="--", linewidth=0.9)
+        axes.annotate("guessing", (0, 1), (3, 3), line, "offset points", color=canvas.GREY, fontsize=9)
     axes.set_ylim(bottom=0)
     axes.set_xlabel(f"{label(utility)} (right is better)", fontsize=11)
     axes.set_ylabel("leakage (lower is better)", fontsize=11)
