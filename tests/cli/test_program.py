@@ -83,7 +83,9 @@ def test_sigterm_during_training_exits_non_zero_and_leaves_no_run_running(worksp
             time.sleep(0.2)
         time.sleep(4)
         sweep.send_signal(signal.SIGTERM)
-        assert "Traceback" not in sweep.communicate(timeout=60)[1]
+        said = sweep.communicate(timeout=60)[1]
+    assert "Traceback" not in said
+    assert "Repeat the command" in said
     assert sweep.returncode == 130
     assert eigenleak.load_runs("study")["status"].tolist() == ["KILLED"]
 

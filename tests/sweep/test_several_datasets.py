@@ -54,3 +54,12 @@ def test_each_dataset_is_swept_once_and_a_bad_last_one_stops_all_before_any_trai
     plan = eigenleak.preview_sweep(file)
     assert [name.partition(":")[0] for name in plan["cohort"]] == ["digits", "iris.csv"]
     assert plan["to_train"].sum() == 0
+
+
+def test_two_datasets_of_one_name_are_refused_and_a_fault_names_its_entry(workspace, sweep_file, cli):
+    for year in (2019, 2020):
+        load_iris(as_frame=True).frame[year - 2019 :: 2].to_csv(f"iris.{year}.csv", index=False)
+    both = [{"source": "table", "path": f"iris.{year}.csv", "label": "target"} for year in (2019, 2020)]
+    assert "both called 'iris'" in cli("sweep", sweep_file(dataset=both)).err
+    assert "dataset.source (entry 3): this key is required" in cli("sweep", sweep_file(dataset=[*both, {}])).err
+    assert not Path("mlflow.db").exists()

@@ -29,6 +29,7 @@ from eigenleak.cli.terminal import StderrHandler, printable
 from eigenleak.errors import EigenleakError, InputError
 
 _INTERRUPTED = 130
+_RESUMABLE = frozenset({"sweep", "search", "audit", "harden"})
 
 app = typer.Typer(
     help="Measure and predict how much a trained model reveals about its training data.",
@@ -91,6 +92,8 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(2 if isinstance(error, InputError) else 1)
     except SystemExit as stop:
         if stop.code == _INTERRUPTED and arguments is None:
+            if not _RESUMABLE.isdisjoint(sys.argv[1:2]):
+                print("Stopped. Repeat the command to go on from what was finished.", file=sys.stderr)
             # An interrupt inside a library's thread pool can strand a thread, which Python would wait for forever.
             sys.stdout.flush()
             os._exit(_INTERRUPTED)

@@ -25,7 +25,7 @@ def _print(table: "pd.DataFrame") -> None:
     settings = ["dataset", *SHOWN_SETTINGS, *(name for name in table if name.startswith(ESTIMATOR_PARAMS)), "shadows"]
     varied = [name for name in settings if table[name].nunique(dropna=False) > 1]
     if table.groupby(list({"model", *varied}), dropna=False).ngroups < table["cohort"].nunique():
-        varied += ["members", "cohort"]
+        varied += ["members", "cohort"] if table["members"].nunique() > 1 else ["cohort"]
     figures = [name for name in (*SHOWN_METRICS, *_ALSO_SHOWN) if name in table]
     columns = list(dict.fromkeys(["model", *varied, "role", "member", *figures, "excluded"]))
     print_table(columns, table[columns].itertuples(index=False))

@@ -187,6 +187,8 @@ def _key_path(error: ErrorDetails) -> tuple[str, ...]:
 def _problem(model: type[BaseModel], error: ErrorDetails, is_one_of_few: bool) -> str:
     path = _key_path(error)
     where, message = ".".join(path) or "the file", error["msg"].removeprefix("Value error, ")
+    if entry := next((part for part in error["loc"][:-1] if isinstance(part, int)), 0):
+        where += f" (entry {entry + 1})"
     if error["type"] == "extra_forbidden":
         return f"{where}: {hint(path[-1], path[:-1], _sections(model), is_one_of_few)}"
     if error["type"] == "missing":

@@ -19,6 +19,7 @@ from eigenleak.execution import Executor
 from eigenleak.execution.jobs import Job, run_jobs
 from eigenleak.reports.formats import counted
 from eigenleak.reports.progress import Tracker
+from eigenleak.sweep.checking import check_datasets
 from eigenleak.sweep.estimate import Work, rough_seconds
 from eigenleak.tracking.cohort import HeldCohort, StoredCohort, by_cohort
 from eigenleak.tracking.store import Store, open_store
@@ -75,11 +76,6 @@ def _complete(
         return run_jobs(executor, (job(*each, *times) for each, times in zip(pending, seconds, strict=True)))
 
 
-def _check(sweep: SweepConfig) -> None:
-    """Raise an `InputError` if the dataset cannot be read, or does not suit the grid."""
-    plan_grid(sweep, read_pools(sweep, quiet=True), hardware_for(sweep.points()))
-
-
 def _sweep_dataset(
     sweep: SweepConfig,
     wanted: Wanted,
@@ -123,8 +119,8 @@ def run_sweep(
     """
     config = load(file, SweepFile)
     wanted, sweeps = Wanted(config.shadows, config.crosscheck, config.keep_shadow_weights), config.sweeps()
-    for sweep in sweeps[1:]:  # a fault in the last dataset must not wait for the others to train
-        _check(sweep)
+    if len(sweeps) > 1:
+        check_datasets(sweeps)
     finished: list[tuple[StoredCohort, int]] = []
     with ExitStack() as opened:
 

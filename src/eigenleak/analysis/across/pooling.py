@@ -11,11 +11,14 @@ from eigenleak.analysis.resampling import blank
 
 MIN_DATASETS = 4
 _LEAST_ERROR = 0.01
-"""Resamples that all agree would give a dataset all of the weight."""
+"""Resamples may all agree, though the estimate is not exact."""
 
 
 def pooled(estimates: pd.DataFrame) -> dict[str, object]:
-    """From rows with `estimate`, `estimate_low` and `estimate_high`. Those without an interval are left out.
+    """From rows with `cohorts`, `estimate`, `estimate_low` and `estimate_high`. Those with no interval are left out.
+
+    A dataset's variance follows from its number of cohorts and the mean variance a cohort. Its own interval would not
+    do: a high correlation has a narrow one, so it would weigh more and pull the mean up.
 
     The spread between datasets is Paule and Mandel's. The mean's interval is Hartung and Knapp's, but never narrower
     than the plain one. `new_low` and `new_high` hold 95% of the true values on other such datasets.
@@ -26,8 +29,9 @@ def pooled(estimates: pd.DataFrame) -> dict[str, object]:
         empty = dict.fromkeys(("new_low", "new_high", "spread"), np.nan)
         return {"verdict": NOT_ESTIMABLE, **blank("estimate"), **empty, "datasets": count, "note": note}
     errors = ((known["estimate_high"] - known["estimate_low"]) / (2 * 1.96)).clip(lower=_LEAST_ERROR)
+    variances = (errors**2 * known["cohorts"]).mean() / known["cohorts"]
     with np.errstate(all="ignore"):
-        fit = combine_effects(known["estimate"].to_numpy(float), errors.to_numpy(float) ** 2, method_re="pm")
+        fit = combine_effects(known["estimate"].to_numpy(float), variances.to_numpy(float), method_re="pm")
     mean, error, between = fit.mean_effect_re, max(fit.sd_eff_w_re_hksj, fit.sd_eff_w_re), max(fit.tau2, 0)
     half = stats.t.ppf(0.975, count - 1) * error
     reach = stats.t.ppf(0.975, count - 2) * np.sqrt(between + error**2)

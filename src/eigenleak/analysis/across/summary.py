@@ -1,16 +1,19 @@
 """The paper's question put to several datasets at once: the tables, and the answer in words."""
 
+import logging
 from dataclasses import dataclass
 
 import pandas as pd
 
 from eigenleak.analysis.across import estimates
+from eigenleak.analysis.across.datasets import dataset_groups
 from eigenleak.analysis.across.pooling import MIN_DATASETS, pooled
 from eigenleak.analysis.groups import ModelGroup
-from eigenleak.analysis.metrics import SPECTRAL
+from eigenleak.analysis.metrics import STRICT_TPR, unresolved
 from eigenleak.analysis.resampling import MIN_COHORTS
-from eigenleak.reports.formats import known, number
-from eigenleak.spectra.invariants import INVARIANTS
+from eigenleak.reports.formats import counted, known, number
+
+logger = logging.getLogger(__name__)
 
 SIZE, WEIGHTS, LOSSES = "size", "size and all spectra", "size and losses"
 
@@ -25,6 +28,8 @@ class AcrossDatasets:
     cohorts: int
     models: int
     doubts: list[str]
+    notes: list[str]
+    """Sentences on datasets that were left out, or are measured only roughly."""
 
     @property
     def datasets(self) -> list[str]:
@@ -69,16 +74,6 @@ class AcrossDatasets:
         return [*sentences, claims, f"This rests on {tested}. Data of another kind may differ."]
 
 
-def dataset_groups(table: pd.DataFrame) -> list[ModelGroup]:
-    """A `tidy` table's networks by dataset, whatever their experiment. Datasets with few cohorts are left out."""
-    usable = table[(table["excluded"] == "") & (table["origin"] != "search")]
-    networks = usable[usable[[*SPECTRAL, *INVARIANTS]].notna().any(axis=1)]
-    # Two experiments may hold the same cohort.
-    networks = networks[networks["unit"] == networks.groupby(["dataset", "cohort"])["unit"].transform("max")]
-    groups = [ModelGroup("", str(name), models) for name, models in networks.groupby("dataset")]
-    return [group for group in groups if len(group.means) >= MIN_COHORTS]
-
-
 def _within_range(overall: pd.DataFrame) -> pd.DataFrame:
     """A symmetric interval may reach past what a correlation can be."""
     is_correlation = overall["kind"].isin(["ranking", "correlation"])
@@ -87,9 +82,30 @@ def _within_range(overall: pd.DataFrame) -> pd.DataFrame:
     return overall
 
 
+def _left_out(groups: list[ModelGroup]) -> list[str]:
+    few = [f"{group.label} has {len(group.means)}" for group in groups if len(group.means) < MIN_COHORTS]
+    if not few:
+        return []
+    return [f"Datasets with under {MIN_COHORTS} cohorts of networks are not compared with others: {', '.join(few)}."]
+
+
+def _too_few_test_rows(groups: list[ModelGroup]) -> list[str]:
+    few = sum(unresolved(STRICT_TPR, group.models["non_members"]).any() for group in groups)
+    if not few:
+        return []
+    return [
+        f"On {counted(few, 'dataset')}, models have under 1,000 non-members, too few to pick 0.1% of them. Their "
+        "leakage is taken at zero false positives."
+    ]
+
+
 def across_datasets(table: pd.DataFrame, attack: str, scorings: list[str]) -> AcrossDatasets | None:
     """None unless enough datasets each have enough cohorts of networks."""
-    if len(groups := dataset_groups(table)) < MIN_DATASETS:
+    datasets = dataset_groups(table)
+    left_out = _left_out(datasets) if len(datasets) >= MIN_DATASETS else []
+    for sentence in left_out:
+        logger.warning("%s", sentence)
+    if len(groups := [group for group in datasets if len(group.means) >= MIN_COHORTS]) < MIN_DATASETS:
         return None
     rows = estimates.claims(groups, scorings) + estimates.correlations(groups, attack)
     by_dataset, keys = pd.DataFrame(rows + estimates.predictions(groups, attack)), ["kind", "question", "scoring"]
@@ -101,4 +117,5 @@ def across_datasets(table: pd.DataFrame, attack: str, scorings: list[str]) -> Ac
         cohorts=sum(len(group.means) for group in groups),
         models=sum(len(group.models) for group in groups),
         doubts=[f"{group.label}: {doubt}" for group in groups if (doubt := max(group.models["doubt"]))],
+        notes=left_out + _too_few_test_rows(groups),
     )

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from eigenleak.analysis.across.datasets import with_one_name_a_dataset
 from eigenleak.analysis.resampling import spearman
 from eigenleak.calibration.fitting import sound_models
 from eigenleak.calibration.general.stored import (
@@ -114,7 +115,7 @@ def held_out_figures(targets: pd.DataFrame, figure: str, with_models: bool) -> H
 
 def teaching_models(runs: pd.DataFrame) -> pd.DataFrame:
     """The sound classifiers whose membership is by row, each with its cohort's truth under each figure's name."""
-    models = sound_models(runs, pool=False)
+    models = with_one_name_a_dataset(sound_models(runs, pool=False))
     truths = models.reindex(columns=[metric for metric, _ in OUTCOMES.values()]).set_axis(list(OUTCOMES), axis=1)
     models = pd.concat([models, truths.groupby(models["cohort"]).transform("max")], axis=1)
     sides = map(shadows_a_side, models["shadows_used"], models["members"], models["non_members"])
