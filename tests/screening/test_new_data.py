@@ -10,10 +10,11 @@ import pytest
 import safetensors.torch
 import skops.io
 import torch
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from torch import nn
@@ -32,6 +33,11 @@ X = RANDOM.standard_normal((ROWS + 1000, 20), np.float32)
 Y = (X[:, :3] + 0.5 * RANDOM.normal(size=(len(X), 3))).argmax(1)
 DATA = {"train": "train.csv", "test": "test.csv", "label": "y"}
 FIGURE = "tpr_at_fpr_0.001"
+
+
+class Skipping(nn.Sequential):
+    def forward(self, x):
+        return x + super().forward(x)
 
 
 def trained(widths, epochs, between=lambda units: [nn.ReLU()], rate=0.01):
@@ -219,6 +225,64 @@ def test_estimators_are_ranked_by_their_losses(screen):
     assert "a single tree" in found["tree"]["reason"]
     assert "only for classifiers" in found["regression"]["reason"]
     assert "--train" in screen("free", data=None)["reason"]
+
+
+@pytest.mark.parametrize("form", ["sparse", "dense", "coded beforehand"])
+def test_a_linear_model_waits_only_if_no_rare_category_singles_its_rows_out(screen, form):
+    def found(employers):
+        table = pd.DataFrame(X).add_prefix("x").assign(employer=[f"e{number}" for number in employers])
+        encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=form == "sparse")
+        coding = make_column_transformer((encoder, ["employer"]), remainder="passthrough")
+        if form == "coded beforehand":
+            table, coding = pd.get_dummies(table, dtype=int), "passthrough"
+        write_data(y=Y % 2, **table.iloc[:, 20:])
+        model = make_pipeline(coding, LogisticRegression(C=0.001))
+        skops.io.dump(model.fit(table[:ROWS], NAMES[Y[:ROWS] % 2]), "linear")
+        return screen("linear")
+
+    rows = np.arange(len(X))
+    assert found(rows % 4)["verdict"] == "lower-priority"
+    assert "but 4% of its training rows have a value that" in found(np.where(rows % 25, rows % 4, rows + 4))["reason"]
+
+
+def test_a_pipeline_with_a_step_that_the_calibration_lacks_cannot_wait(screen):
+    pipeline = make_pipeline(PolynomialFeatures(1), LogisticRegression())
+    skops.io.dump(pipeline.fit(pd.read_csv("train.csv").drop(columns="y"), NAMES[Y[:ROWS]]), "pipeline")
+    assert (found := screen("pipeline"))["verdict"] == "cannot-assess"
+    assert "the calibration has no PolynomialFeatures" in found["reason"]
+
+
+@pytest.mark.parametrize("layers", [1, 2])
+def test_skip_connections_are_noticed_though_the_file_does_not_show_them(screen, layers):
+    def blocks(units):
+        def block():
+            return Skipping(nn.Linear(units, units), nn.ReLU(), *(nn.Linear(units, units) for _ in range(layers - 1)))
+
+        return [nn.ReLU(), block(), block()]
+
+    torch.save(trained([48], 6, blocks).state_dict(), "residual.pt")
+    assert "seems to have skip connections" in screen("residual.pt")["reason"]
+
+
+@pytest.mark.parametrize("save", [torch.save, safetensors.torch.save_file])
+@pytest.mark.parametrize(
+    ("names", "place"),
+    [("0 2 3 5 7", 2), ("fc1 fc2 bn2 fc3 out", 2), ("fc0 fc1 bn1 fc2 fc3", 2), ("a b _norm c d", None)],
+)
+def test_a_lone_batch_norm_between_equal_widths_is_placed_by_order_or_name(workspace, save, names, place):
+    modules = [nn.Linear(20, 8), nn.Linear(8, 8), nn.BatchNorm1d(8), nn.Linear(8, 8), nn.Linear(8, 3)]
+    save(nn.ModuleDict(zip(names.split(), modules, strict=True)).state_dict(), "model")
+    network = dense_network(read_checkpoint(Path("model")))
+    is_known = place or save is torch.save  # safetensors keeps no order
+    assert list(network.norms) == ([2] if is_known else [])
+    assert network.left_aside == ([] if is_known else ["a normalisation layer"])
+
+
+def test_mistaken_files_stop_the_command_and_a_misread_model_is_not_asked_for_them_again(screen, cli):
+    assert "give --label" in cli("screen", ".", "--train", "train.csv", "--test", "test.csv").err
+    assert "are one file" in cli("screen", ".", "--train", "train.csv", "--test", "./train.csv", "--label", "y").err
+    write_data(X[:, :19])
+    assert "--train" not in screen("tight.pt")["reason"]
 
 
 def test_a_table_that_was_split_anew_lets_no_leaky_model_wait(screen):

@@ -54,7 +54,7 @@ def test_each_model_has_its_hash_and_the_commands_that_audit_it(queue):
     ]
     page = Path("page.html").read_text()
     assert digest in page
-    assert "Of 1 file," in page
+    assert "can be said of 1 file:" in page
     assert "Its leakage is <b>unknown</b>" in page
     assert "<code>eigenleak audit</code>" in page
     assert "`" not in page

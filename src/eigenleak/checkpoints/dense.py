@@ -1,6 +1,9 @@
 """Read a checkpoint as a chain of dense layers, with the BatchNorms between them."""
 
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import NamedTuple
 
 import torch
@@ -57,13 +60,41 @@ def _longest_chain(weights: dict[str, Tensor]) -> list[str]:
     return max(ending_in.values(), key=len)
 
 
-def _placed(norms: list[Affine], widths: list[int]) -> dict[int, Affine] | None:
-    """Each on the next layer's inputs that it fits, and on the records themselves only if that is the only way."""
-    for first in (1, 0):
-        places = iter(range(first, len(widths)))
-        placed = {next((at for at in places if widths[at] == len(norm.gain)), -1): norm for norm in norms}
-        if -1 not in placed:
-            return placed
+def _first_fit(units: list[int], widths: list[int], places: Iterable[int]) -> list[int]:
+    """For each BatchNorm in turn, the next of `places` whose inputs have its width, or else -1."""
+    left = iter(places)
+    return [next((at for at in left if widths[at] == count), -1) for count in units]
+
+
+def _hinted_places(norms: list[str], layers: list[str], keys: list[str]) -> Iterator[list[int]]:
+    """Where the file's order puts each BatchNorm, then the order of the names, and then a number as in `bn2`."""
+    modules = list(dict.fromkeys(key.rpartition(".")[0] for key in keys))
+    for order in (modules, sorted(modules, key=natural_order)):
+        yield [len(set(layers) & set(order[: order.index(name)])) for name in norms]
+
+    def number(name: str) -> int:
+        return int(found[-1]) if (found := re.findall(r"\d+", name)) else -1
+
+    follows = {number(name): at for at, name in enumerate(layers, start=1)}
+    yield [follows.get(number(name), -1) for name in norms]
+
+
+def _places(units: dict[str, int], layers: dict[str, int], keys: list[str]) -> dict[str, int] | None:
+    """For each BatchNorm, the number of the layer whose inputs it normalises. None if the file leaves that open.
+
+    `units` and `layers` give the widths of the BatchNorms and of the layers' inputs. One goes on the records themselves
+    only if that is the only way.
+    """
+    widths = list(layers.values())
+    for norms, first in product((list(units), sorted(units, key=natural_order)), (1, 0)):
+        counts, places = [units[name] for name in norms], range(first, len(widths))
+        if -1 in (earliest := _first_fit(counts, widths, places)):
+            continue
+        if earliest == _first_fit(counts[::-1], widths, reversed(places))[::-1]:
+            return dict(zip(norms, earliest, strict=True))
+        for hinted in _hinted_places(norms, list(layers), keys):
+            if set(hinted) <= set(places) and _first_fit(counts, widths, sorted(set(hinted))) == hinted:
+                return dict(zip(norms, hinted, strict=True))
     return None
 
 
@@ -74,10 +105,11 @@ def dense_network(checkpoint: Checkpoint) -> DenseNetwork | None:
     order = replace(checkpoint, left_out=[], other_operators=[]).mlp_layers() or _longest_chain(checkpoint.weights)
     weights = [checkpoint.weights[name].float() for name in order]
     found = {layer.name: affine for layer in checkpoint.left_out if (affine := _affine(checkpoint, layer.name))}
-    widths = [weight.shape[1] for weight in weights]
-    norms = _placed([*found.values()], widths) or _placed([found[n] for n in sorted(found, key=natural_order)], widths)
-    aside = {layer.left_out or "" for layer in checkpoint.left_out if layer.name not in found or norms is None}
-    aside |= {f"the operator {name}" if name[0].isupper() else name for name in checkpoint.other_operators}
+    units = {name: len(norm.gain) for name, norm in found.items()}
+    places = _places(units, {name: checkpoint.weights[name].shape[1] for name in order}, list(checkpoint.state)) or {}
+    aside = {layer.left_out or "" for layer in checkpoint.left_out if layer.name not in places}
+    operators = [name for name in checkpoint.other_operators if not (places and name == "BatchNormalization")]
+    aside |= {f"the operator {name}" if name[0].isupper() else name for name in operators}
     aside |= {"layers that don't form one chain"} if len(order) < len(checkpoint.weights) else set()
     biases = [checkpoint.biases.get(name, torch.zeros(len(checkpoint.weights[name]))).float() for name in order]
-    return DenseNetwork(weights, biases, norms or {}, sorted(aside))
+    return DenseNetwork(weights, biases, {at: found[name] for name, at in places.items()}, sorted(aside))

@@ -143,13 +143,14 @@ class _Reader:
 def _departures(reader: _Reader, outputs: int) -> list[str]:
     """How the graph differs from one chain of dense layers with a ReLU between each two."""
     steps = reader.steps[:-1] if reader.steps and reader.steps[-1] in _ON_THE_OUTPUT else reader.steps
-    if others := sorted(set(steps) - {_DENSE, "Relu"}):
+    others = sorted(set(steps) - {_DENSE, "Relu"})
+    if set(others) - {"BatchNormalization"}:  # which the screen folds in, so it must know of the departures below
         return others
     if outputs > 1 or max(reader.readers.values(), default=0) > 1:
-        return ["branching"]
-    if not re.fullmatch(f"({_DENSE} (Relu )+)*{_DENSE}", " ".join(steps)):
-        return ["a ReLU that is missing between two layers, or that comes before or after them all"]
-    return []
+        return [*others, "branching"]
+    if not re.fullmatch(f"({_DENSE} (Relu )+)*{_DENSE}", " ".join(step for step in steps if step not in others)):
+        return [*others, "a ReLU that is missing between two layers, or that comes before or after them all"]
+    return others
 
 
 def read_onnx(file: Path) -> Graph:

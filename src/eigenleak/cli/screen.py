@@ -26,9 +26,11 @@ def _print(results: list[dict[str, Any]]) -> None:
     print()
     for reason, number in reasons.items():
         print(f"[{number}] {printable(reason)}")
-    if commands := next((result["commands"] for result in results if result["commands"]), None):
-        print("\nTo audit the first, write its audit file, have its submitter fill that in, and run it:")
-        print(printable("\n".join(f"  {command}" for command in commands)))
+    if first := next((result for result in results if result["commands"]), None):
+        print(
+            f"\nTo audit {printable(first['file'])}, write its audit file, have its submitter fill that in, and run it:"
+        )
+        print(printable("\n".join(f"  {command}" for command in first["commands"])))
     print(f"\n{summary(results)} {cost(results)}".rstrip())
     print(f"{policy}\nMembership is by {results[0]['membership']}. {NOTICE}")
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 
 from eigenleak.calibration.general.stored import GeneralCalibration
 from eigenleak.calibration.general.tiers import ESTIMATOR_LOSSES, SINGLE_TREES
@@ -17,15 +18,21 @@ from eigenleak.config.policy import Policy
 from eigenleak.containment import contained
 from eigenleak.data.dataset import Dataset
 from eigenleak.errors import InputError, in_one_line
-from eigenleak.models.estimators import are_codes, as_it_was_fitted, chosen_model, estimator_task, frozen_part
+from eigenleak.models.estimators import are_codes, as_it_was_fitted, chosen_model, estimator_task, frozen_part, parts_of
 from eigenleak.screening.general import assess
 from eigenleak.screening.measured import Files, MisreadError, read_files
+from eigenleak.screening.rare_values import SingledOut, singled_out
 from eigenleak.screening.verdict import ATTACK_FIRST, AUDIT, CANNOT_ASSESS, LOWER_PRIORITY, Assessment
 from eigenleak.training.estimator import estimator_outputs, last_step, reseeded_clone, resolution_of
 from eigenleak.training.learner import Outputs
 from eigenleak.training.rows import take
 
 _FEWEST_TREES = 20
+_PLAIN_STEPS = (
+    *("Pipeline", "ColumnTransformer", "FunctionTransformer", "SimpleImputer", "OneHotEncoder", "OrdinalEncoder"),
+    *("VarianceThreshold", "StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "Normalizer"),
+)
+"""They only prepare single columns or rows, as the calibration's data was prepared. None learns from the labels."""
 _COPY_IS_NOT_CLEAR = "a copy of it, fitted to its training file, is not clearly under the limit"
 
 
@@ -69,6 +76,17 @@ def _outputs(estimator: Any, data: Dataset, of_a_copy: bool = False) -> Outputs:
         raise MisreadError(f"It cannot be run on its data ({in_one_line(error)}).") from error
 
 
+def _singled_out(estimator: Any, data: Dataset) -> SingledOut:
+    """Among the rows as the earlier steps of a fitted pipeline encode them."""
+    rows = deepcopy(take(data.raw, np.arange(data.members)))
+    with contained():
+        while isinstance(estimator := getattr(estimator, "best_estimator_", estimator), Pipeline):
+            if len(estimator) > 1:
+                rows = estimator[:-1].transform(rows)
+            estimator = estimator[-1]
+    return singled_out(rows, data.labels[: data.members])
+
+
 def _from_losses(
     file: EstimatorFile,
     evidence: ModelEvidence,
@@ -83,10 +101,13 @@ def _from_losses(
     if stored := stored_rows(estimator, take(data.raw, np.arange(data.members))):
         return _storing(stored)
     losses = files.measure(_outputs(estimator, data), evidence, train_size)
-    kind = type(last_step(chosen_model(estimator)[0])[1]).__name__
+    model = chosen_model(estimator)[0]
+    kind = type(last_step(model)[1]).__name__
     doubts = losses.doubts + _doubts(file, kind, losses.inputs["train_accuracy"], data.labels[: data.members])
-    unlike = [] if kind in calibration.estimators else [f"the calibration has no {kind}"]
-    found = assess(calibration, policy, ESTIMATOR_LOSSES, losses.inputs, unlike, doubts)
+    unknown = sorted({type(part).__name__ for part in parts_of(model)} - {*calibration.estimators, *_PLAIN_STEPS})
+    unlike = [f"the calibration has no {' or '.join(unknown)}"] if unknown else []
+    rare = SingledOut() if unlike else _singled_out(estimator, data)
+    found = assess(calibration, policy, ESTIMATOR_LOSSES, losses.inputs, unlike, doubts, rare)
     if found.verdict == LOWER_PRIORITY:
         copy = files.measure(_outputs(estimator, data, of_a_copy=True), evidence, train_size)
         if assess(calibration, policy, ESTIMATOR_LOSSES, copy.inputs).verdict != LOWER_PRIORITY:

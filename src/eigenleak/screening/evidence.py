@@ -8,6 +8,7 @@ from pathlib import Path
 from eigenleak.config.audit import AuditData
 from eigenleak.config.evidence import EvidenceConfig, ModelEvidence
 from eigenleak.config.loading import Source, load
+from eigenleak.data.arrays import is_array_file
 from eigenleak.errors import InputError
 
 
@@ -33,6 +34,10 @@ class QueueEvidence:
             raise InputError("Give both --train and --test: the losses compare the two.")
         if absent := [path for path in (files.train, files.test) if not path.is_file()]:
             raise InputError(f"{absent[0]} is not a file. Check --train and --test.")
+        if files.train.samefile(files.test):
+            raise InputError("--train and --test are one file. The test file must hold rows that the models never saw.")
+        if not (files.label or is_array_file(files.train)):
+            raise InputError(f"{files.train} is a table, so give --label, the column that the models predict.")
         return cls(listed, ModelEvidence(file=Path(), dataset=files, classes=tuple(classes)))
 
     def of(self, model: Path) -> ModelEvidence | None:

@@ -15,6 +15,7 @@ from eigenleak.errors import InputError
 from eigenleak.leakage.comparability import CONFOUNDED_AUC, model_blind_auc
 from eigenleak.leakage.margins import margin_metrics
 from eigenleak.leakage.signals import Signals, own_metrics
+from eigenleak.screening.rare_values import SingledOut
 from eigenleak.training.learner import Outputs
 from eigenleak.training.task import Classification
 
@@ -31,6 +32,7 @@ class MeasuredLosses:
     remark: str = ""
     unlike: list[str] = field(default_factory=list)
     """Clauses on how running it showed it to differ from the calibration's models."""
+    rare: SingledOut = field(default_factory=SingledOut)
 
 
 class MisreadError(InputError):

@@ -10,11 +10,11 @@ from eigenleak.config.evidence import ModelEvidence
 from eigenleak.config.policy import Policy
 from eigenleak.errors import InputError
 from eigenleak.leakage.signals import accuracy_metrics
-from eigenleak.screening.general import assess
+from eigenleak.screening.general import GIVE_DATA, assess
 from eigenleak.screening.measured import MeasuredLosses, MisreadError, measure_signals
 from eigenleak.screening.outputs import read_train_and_test, signals_of
 from eigenleak.screening.running import losses_from_files
-from eigenleak.screening.verdict import ATTACK_FIRST, CANNOT_ASSESS, VERDICTS, Assessment
+from eigenleak.screening.verdict import ATTACK_FIRST, AUDIT, CANNOT_ASSESS, LOWER_PRIORITY, VERDICTS, Assessment
 from eigenleak.spectra.arrays import fits_float32
 from eigenleak.spectra.invariants import invariant_metrics
 from eigenleak.spectra.untrained import biases_are_zero, looks_untrained
@@ -86,7 +86,8 @@ class NetworkScreen:
         try:
             closer = self._with_evidence(network, weights, unlike, evidence, bool(checkpoint.flags))
         except InputError as error:
-            return replace(alone, reason=f"{alone.reason} {error}", refused=not isinstance(error, MisreadError))
+            reason = f"{error} {alone.reason.replace(GIVE_DATA, AUDIT)}"
+            return replace(alone, reason=reason, refused=not isinstance(error, MisreadError))
         if closer is None or evidence.is_measured:
             return closer or alone
         chosen = min(alone, closer, key=lambda each: (VERDICTS.index(each.verdict), not each.predicted))
@@ -121,8 +122,15 @@ class NetworkScreen:
             sized = assess(self.calibration, self.policy, tiers.SIZED, weights | {"members": losses.inputs["members"]})
             doubts += ["its weights look like those of a model over the limit"] * (sized.verdict == ATTACK_FIRST)
             unlike = unlike + losses.unlike
-            found = assess(self.calibration, self.policy, tiers.LOSSES, losses.inputs | weights, unlike, doubts)
+            found = assess(
+                self.calibration, self.policy, tiers.LOSSES, losses.inputs | weights, unlike, doubts, losses.rare
+            )
         else:
             unlike = ["the calibration's networks are MLPs"]
             found = assess(self.calibration, self.policy, tiers.LOSSES_ALONE, losses.inputs, unlike, doubts)
-        return replace(found, reason=f"{found.reason} {losses.remark}".strip())
+        remark = losses.remark
+        if remark and found.verdict == LOWER_PRIORITY:
+            remark += (
+                f" That gave a training accuracy of {losses.inputs['train_accuracy']:.1%}, which should be its own."
+            )
+        return replace(found, reason=f"{found.reason} {remark}".strip())

@@ -6,7 +6,7 @@ reading makes members and non-members look alike, which is why one that fits bad
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from eigenleak.checkpoints.dense import DenseNetwork
 from eigenleak.config.evidence import ModelEvidence
 from eigenleak.data.dataset import Dataset
 from eigenleak.screening.measured import MeasuredLosses, MisreadError, read_files
+from eigenleak.screening.rare_values import singled_out
 from eigenleak.training.learner import Outputs
 from eigenleak.training.network import as_values
 
@@ -42,9 +43,11 @@ class Wiring:
     scaling: str
     norm_first: bool
     """Whether a BatchNorm comes before its activation."""
+    skipped: int
+    """How many hidden layers each skip connection passes over, or 0 if there are none."""
 
     def __str__(self) -> str:
-        return f"{self.activation}, on inputs {self.scaling}"
+        return f"{self.activation}{' and skip connections' if self.skipped else ''}, on inputs {self.scaling}"
 
 
 def _scaling(name: str, train: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -56,13 +59,25 @@ def _scaling(name: str, train: np.ndarray) -> tuple[Tensor, Tensor]:
 
 
 def _forward(network: DenseNetwork, reading: Wiring, x: Tensor) -> Tensor:
-    activation = _ACTIVATIONS[reading.activation]
+    activation, block_input = _ACTIVATIONS[reading.activation], None
     for at, (weight, bias) in enumerate(zip(network.weights, network.biases, strict=True)):
         x = activation(x) if at and not reading.norm_first else x
         x = x * network.norms[at].gain + network.norms[at].shift if at in network.norms else x
         x = activation(x) if at and reading.norm_first else x
+        if reading.skipped and at and (at - 1) % reading.skipped == 0:
+            if block_input is not None and block_input.shape == x.shape:
+                x = x + block_input
+            block_input = x
         x = nn.functional.linear(x, weight, bias)
     return as_values(x)
+
+
+def _readings(network: DenseNetwork) -> list[Wiring]:
+    """The most usual first. Skip connections need hidden layers of equal width."""
+    widths = [len(weight) for weight in network.weights[:-1]]
+    skips = [0, *(step for step in (1, 2) if any(a == b for a, b in pairwise(widths[::step])))]
+    orders = (True, False) if network.norms else (True,)
+    return [Wiring(*each, skipped) for skipped in skips for each in product(_ACTIVATIONS, _SCALINGS, orders)]
 
 
 def _check_fit(logits: Tensor, labels: Tensor) -> None:
@@ -73,7 +88,8 @@ def _check_fit(logits: Tensor, labels: Tensor) -> None:
     if not (beats_guessing and confidence.mean() - accuracy <= _MOST_OVERCONFIDENCE):
         raise MisreadError(
             f"It fits its training file badly (accuracy {accuracy:.1%}), so its losses were not used. Check that the "
-            "file holds its inputs as it saw them, in their order, and that --classes is in the order of its outputs."
+            "file holds its inputs as it saw them, in their order, and that --classes is in the order of its outputs. "
+            "Class weights or an unusual design can also cause this."
         )
 
 
@@ -94,7 +110,7 @@ def run_network(network: DenseNetwork, data: Dataset) -> tuple[np.ndarray, Wirin
         shift, spread = scalings[reading.scaling]
         return torch.cat([_forward(network, reading, (block - shift) / spread) for block in rows.split(_BLOCK)])
 
-    readings = [Wiring(*each) for each in product(_ACTIVATIONS, _SCALINGS, (True, False)[: 1 + bool(network.norms)])]
+    readings = _readings(network)
     best, lowest = readings[0], float("inf")
     for reading in readings:
         tried = logits(reading, features[trial])
@@ -115,5 +131,7 @@ def losses_from_files(
     files = read_files(evidence.dataset, evidence.classes, raw=False)
     logits, reading = run_network(network, files.data)
     unlike = [] if reading.activation == "ReLU" else [f"it seems to use {reading.activation}"]
-    found = files.measure(Outputs(logits), evidence, train_size)
-    return replace(found, remark=f"It was run with {reading}.", unlike=unlike)
+    unlike += ["it seems to have skip connections"] if reading.skipped else []
+    found, members = files.measure(Outputs(logits), evidence, train_size), slice(files.data.members)
+    rare = singled_out(files.data.features[members], files.data.labels[members])
+    return replace(found, remark=f"It was run with {reading}.", unlike=unlike, rare=rare)
