@@ -15,6 +15,7 @@ from eigenleak.errors import InputError
 RANDOM = np.random.default_rng(0)
 SHAPES = {"a": (12, 12), "b": (12, 12), "flat": (12,), "row": (1, 12), "one": (1,), "each": (5, 12)}
 STORED = {name: RANDOM.normal(size=shape).astype(np.float32) for name, shape in SHAPES.items()}
+STORED["variance"] = STORED["flat"] ** 2
 RECORDS = RANDOM.normal(size=(5, 12)).astype(np.float32)
 
 
@@ -82,3 +83,12 @@ def test_weights_in_a_file_of_their_own_are_read_and_hashed(tmp_path):
     (tmp_path / "weights.bin").unlink()
     with pytest.raises(InputError, match=r"'weights\.bin', which is not beside it"):
         read_checkpoint(file)
+
+
+@pytest.mark.parametrize(("activation", "is_whole"), [("Relu", True), ("Identity", False), ("Tanh", False)])
+def test_a_batch_norm_is_folded_in_and_hides_no_other_departure(tmp_path, activation, is_whole):
+    norm = node("BatchNormalization", "p flat flat flat variance", "h")
+    nodes = [node("Gemm", "x a flat", "p"), norm, node(activation, "h", "r"), node("Gemm", "r b flat", "y")]
+    network = dense_network(read_checkpoint(saved(tmp_path / "m.onnx", nodes)))
+    assert list(network.norms) == [1]
+    assert (network.left_aside == []) == is_whole

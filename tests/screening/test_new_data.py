@@ -58,7 +58,7 @@ def models():
 
 
 def write_data(x=X, y=Y, **columns):
-    table = pd.DataFrame(x).add_prefix("x").assign(y=NAMES[y], **columns)
+    table = pd.DataFrame(x).add_prefix("x").join(pd.DataFrame({"y": NAMES[y], **columns}))
     table[:ROWS].to_csv("train.csv", index=False)
     table[ROWS:].to_csv("test.csv", index=False)
 
