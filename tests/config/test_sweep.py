@@ -50,6 +50,8 @@ def test_all_problems_are_listed_at_once_with_the_nearest_key(tmp_path):
     ("old", "new", "message"),
     [
         ("batch_size: 32", "pos_weight: 3", "Here it is called `positive_weight`"),
+        ("batch_size: 32", "epsilon: 0.5", "Write `dp: .epsilon: VALUE.`"),
+        ("batch_size: 32", "max_iter: 9", "An estimator's parameters go under `params`"),
         ("shadows: 64", "lr: 0.1", "called `learning_rate`, and belongs under train or grid"),
         ("shadows: 64", "colour: red", "The keys here are name, dataset"),
         ("shadows: 64", "shadows: 64\nShadows: 8", "`shadows` is given twice"),

@@ -7,6 +7,7 @@ from sklearn.datasets import load_iris
 import eigenleak
 from eigenleak.config.loading import load
 from eigenleak.config.sweep import SweepFile
+from eigenleak.tracking.store import open_store
 
 GRID = {"model": ["mlp-1x8", "mlp-1x9"], "epochs": list(range(1, 201)), "dropout": [0, 0, 0, 0.5], "seed": range(99)}
 
@@ -51,6 +52,9 @@ def test_each_dataset_is_swept_once_and_a_bad_last_one_stops_all_before_any_trai
     file = sweep_file(dataset="lists/both.yaml", **changes)
     assert [eigenleak.run_sweep(file).trained for _ in range(2)] == [8, 0]
     assert eigenleak.load_runs("study").groupby("dataset").size().tolist() == [4, 4]
+    with open_store() as store:
+        names = [run.tags["mlflow.runName"] for run in store.runs(store.experiment("study"), role="target")]
+    assert sorted(name.split()[0] for name in names) == ["digits", "iris"]
     plan = eigenleak.preview_sweep(file)
     assert [name.partition(":")[0] for name in plan["cohort"]] == ["digits", "iris.csv"]
     assert plan["to_train"].sum() == 0

@@ -42,7 +42,7 @@ def init(
     written = eigenleak.init_workspace(folder, table=table, label=label, audit=audit, practice=practice)
     if practice:
         print(printable(f"Wrote made-up data and two models to {folder}. There, try:"))
-        print("  eigenleak screen queue --train train.csv --test test.csv --label readmitted")
+        print("  eigenleak screen queue --train train.csv --test test.csv --label readmitted --policy policy.yaml")
         print("  eigenleak audit request-1.yaml")
     elif audit:
         _print_audit_steps(folder)

@@ -20,10 +20,13 @@ class Format(StrEnum):
 
 def _print(table: "pd.DataFrame") -> None:
     """With a column for every setting in which the models differ, also between two sweeps."""
-    from eigenleak.tracking.table import ESTIMATOR_PARAMS, SHOWN_METRICS, SHOWN_SETTINGS
+    from eigenleak.tracking.table import ESTIMATOR_PARAMS, SHOWN_METRICS, SHOWN_SETTINGS, UNSET_PARAMS
+
+    def varies(name: str) -> bool:
+        return table[name].map(str).replace(["", "nan", "<NA>"], UNSET_PARAMS.get(name, "")).nunique() > 1
 
     settings = ["dataset", *SHOWN_SETTINGS, *(name for name in table if name.startswith(ESTIMATOR_PARAMS)), "shadows"]
-    varied = [name for name in settings if table[name].nunique(dropna=False) > 1]
+    varied = list(filter(varies, settings))
     if table.groupby(list({"model", *varied}), dropna=False).ngroups < table["cohort"].nunique():
         varied += ["members", "cohort"] if table["members"].nunique() > 1 else ["cohort"]
     figures = [name for name in (*SHOWN_METRICS, *_ALSO_SHOWN) if name in table]

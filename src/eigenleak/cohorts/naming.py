@@ -27,10 +27,15 @@ def run_name(cohort: Cohort) -> str:
     return name if len(name) <= _SHOWN_CHARACTERS else f"{cohort.identity[:4]} {name}"
 
 
-def description(metrics: Mapping[str, float], shadows: int) -> str:
+def description(metrics: Mapping[str, float], shadows: int, submitted: bool) -> str:
     """Markdown. It holds nothing that a user wrote."""
     sentences = []
-    if (tpr := metrics.get(f"cohort_{DEFAULT_ATTACK}_tpr_at_fpr_0.01")) is not None:
+    if submitted:  # the cohort's figure is its shadows', and they may not match it
+        sentences.append(
+            "This model was submitted for an audit. Judge it only by the **outcome** in this experiment's run "
+            "`audit report`: the metrics here can read far too low if its shadows don't match it."
+        )
+    elif (tpr := metrics.get(f"cohort_{DEFAULT_ATTACK}_tpr_at_fpr_0.01")) is not None:
         sentences.append(
             f"From models like this one, an attacker picks out **{percent(tpr)}** of the training records while "
             f"wrongly picking 1% of others (`cohort_{DEFAULT_ATTACK}_tpr_at_fpr_0.01`)."

@@ -74,7 +74,7 @@ def score_runs(held: HeldCohort, found: CohortSignals | None, executor: Executor
         if leakage := leakages.get(index):
             tags = _store_leakage(held.runs[index], leakage, plot=index == 0)
             if index == 0 and is_ours(held.target.tags.get(DESCRIPTION)):
-                tags[DESCRIPTION] = description(held.target.metrics | means, len(leakages) - 1)
+                tags[DESCRIPTION] = description(held.target.metrics | means, len(leakages) - 1, state.submitted)
             entry = Entry(metrics=leakage.metrics | (means if index == 0 else {}), tags=tags)
             held.mark_scored(index, METHOD_VERSION, len(leakages) - 1, entry)
         else:

@@ -6,16 +6,15 @@ from collections.abc import Mapping, Sequence
 _OUR_NAMES = {
     "positive_weight": "pos_weight scale_pos_weight",
     "class_weight": "class_weights",
-    "learning_rate": "lr eta step_size learning_rate_init",
-    "weight_decay": "wd l2 alpha",
-    "epochs": "max_epochs num_epochs n_epochs max_iter",
+    "learning_rate": "lr eta learning_rate_init",
+    "weight_decay": "wd l2",
+    "epochs": "max_epochs num_epochs n_epochs",
     "batch_size": "batch bs",
-    "optimizer": "optim optimiser solver",
+    "optimizer": "optim optimiser",
     "schedule": "scheduler lr_scheduler lr_schedule",
     "batch_norm": "batchnorm bn",
-    "early_stopping": "patience",
     "gradient_clip": "gradient_clip_val clip_grad_norm",
-    "dp": "epsilon noise_multiplier max_grad_norm privacy",
+    "dp": "privacy",
     "model": "models architecture hidden hidden_layer_sizes layers depth width",
     "shadows": "n_shadow_models shadow_models num_shadows n_shadows",
     "seed": "seeds random_state",
@@ -26,6 +25,17 @@ _OUR_NAMES = {
     "limit": "tpr threshold",
 }
 """With what other libraries, and people, call the same thing."""
+_OF_AN_ESTIMATOR = "An estimator's parameters go under `params`"
+_IN_A_RECIPE = {
+    **{key: f"Write `dp: {{{key}: VALUE}}`" for key in ("epsilon", "noise_multiplier")},
+    "max_grad_norm": "Plain clipping is `gradient_clip`. For DP-SGD it goes inside `dp`, beside `epsilon`",
+    "patience": "Write `early_stopping: {patience: VALUE}`",
+    "step_size": "Write `schedule: {kind: step, period: VALUE}`",
+    "max_iter": f"A network has `epochs`. {_OF_AN_ESTIMATOR}",
+    "solver": f"A network has `optimizer`. {_OF_AN_ESTIMATOR}",
+    "alpha": f"A network has `weight_decay`. {_OF_AN_ESTIMATOR}",
+}
+"""Another name alone would mislead here: `dp: 0.5`, say, sets the noise and not epsilon."""
 _LEAST_LIKENESS = 0.75
 
 
@@ -36,6 +46,8 @@ def hint(key: str, section: tuple[str, ...], sections: Mapping[tuple[str, ...], 
         return " or ".join(".".join(path) or "the top level" for path, keys in sections.items() if name in keys)
 
     allowed = sections.get(section, ())
+    if key in _IN_A_RECIPE and homes("epochs"):
+        return f"unknown key. {_IN_A_RECIPE[key]}" + ("" if "epochs" in allowed else f", under {homes('epochs')}")
     ours = next((name for name, others in _OUR_NAMES.items() if key in others.split() and homes(name)), None)
     if ours in allowed:
         return f"unknown key. Here it is called `{ours}`"

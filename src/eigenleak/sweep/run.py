@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count
 from typing import NamedTuple
@@ -82,6 +82,7 @@ def _sweep_dataset(
     open_experiment: Callable[[], _Experiment],
     workers: int | None,
     scheduler: str | None,
+    is_one_of_several: bool,
 ) -> list[tuple[StoredCohort, int]]:
     """The experiment is opened only once the cohorts are planned, so a bad file leaves no store behind."""
     pools, local = read_pools(sweep), hardware_for(sweep.points())
@@ -93,7 +94,8 @@ def _sweep_dataset(
                 found.target.log(tags=cohort.tags)
                 finished.append((found, 0))
             else:
-                pending.append((cohort, Work.of(cohort, found.state, wanted)))
+                label = f"{pools.source.name} {cohort.label}" if is_one_of_several else cohort.label
+                pending.append((replace(cohort, label=label), Work.of(cohort, found.state, wanted)))
         return finished + _complete(store, experiment, pending, executor)
 
 
@@ -131,7 +133,7 @@ def run_sweep(
             return _Experiment(store, identifier, by_cohort(store.runs(identifier)))
 
         for sweep in sweeps:
-            finished += _sweep_dataset(sweep, wanted, experiment, workers, scheduler)
+            finished += _sweep_dataset(sweep, wanted, experiment, workers, scheduler, len(sweeps) > 1)
     cohorts = [cohort for cohort, _ in finished]
     if larger := sum(len(cohort.runs) > wanted.shadows + 1 for cohort in cohorts):
         logger.warning("Shadows past the %d asked for are kept in %s.", wanted.shadows, counted(larger, "cohort"))

@@ -29,6 +29,8 @@ SHOWN_METRICS = ("test_accuracy", "test_r2", "combined_tpr_at_fpr_0.01", "combin
 """The few that a newcomer needs."""
 FORMAT_1_PARAMS = {"design": "independent", "task": "classification"}
 """What a run had that was stored before these params existed."""
+UNSET_PARAMS = FORMAT_1_PARAMS | {name: str(row.default) for name, row in SETTINGS.items()}
+"""For telling whether runs differ: one that lacks a setting was trained at its default."""
 ESTIMATOR_PARAMS = "params."
 """Starts the name of each text column that holds a parameter of an estimator."""
 TEXT_COLUMNS = (*_IDENTITY, *_TEXT_PARAMS, *_FROM_TARGET, *_TEXT_TAGS)

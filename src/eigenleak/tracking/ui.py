@@ -13,12 +13,14 @@ from contextlib import suppress
 import psutil
 
 from eigenleak.errors import EigenleakError, InputError
+from eigenleak.tracking.run import StoredRun
 from eigenleak.tracking.store import Store, open_store
-from eigenleak.tracking.table import SHOWN_METRICS, SHOWN_SETTINGS
+from eigenleak.tracking.table import ESTIMATOR_PARAMS, SHOWN_METRICS, SHOWN_SETTINGS, UNSET_PARAMS
 
 logger = logging.getLogger(__name__)
 
 _HOST, _VIEW = "127.0.0.1", "targets"
+_SHOWN_TAGS = ("dataset", "origin", "mismatched")
 
 
 def _stop_tree(pid: int) -> None:
@@ -30,15 +32,27 @@ def _stop_tree(pid: int) -> None:
                 process.terminate()
 
 
+def _view(targets: list[StoredRun]) -> dict[str, object]:
+    """The runs and the few columns that matter. For audits that is the outcome, which no target's metric shows."""
+    if targets and all(run.tags.get("origin") == "audit" for run in targets):
+        columns = ["tags.`outcome`", "tags.`weights_sha256`"]
+        return {"searchFilter": "tags.role = 'audit-report'", "selectedColumns": columns}
+    params = [UNSET_PARAMS | run.params for run in targets]
+    of_estimators = sorted({key for each in params for key in each if key.startswith(ESTIMATOR_PARAMS)})
+    shown = {
+        "metrics": [key for key in SHOWN_METRICS if any(key in run.metrics for run in targets)],
+        "tags": [key for key in _SHOWN_TAGS if len({run.tags.get(key, "") for run in targets}) > 1],
+        "params": [key for key in (*SHOWN_SETTINGS, *of_estimators) if len({each.get(key) for each in params}) > 1],
+    }
+    columns = [f"{kind}.`{key}`" for kind, keys in shown.items() for key in keys]
+    return {"searchFilter": "tags.role = 'target'", "selectedColumns": columns}
+
+
 def _targets_page(store: Store, name: str | None) -> str:
-    """Save a view of an experiment's targets, with the few columns that matter, and give its part of the address."""
+    """Save a view of an experiment, and give its part of the address."""
     if (experiment := store.experiment(name) if name else store.latest_experiment()) is None:
         return ""
-    targets = list(store.runs(experiment, role="target"))
-    varied = [key for key in SHOWN_SETTINGS if len({run.params.get(key) for run in targets}) > 1]
-    metrics = [key for key in SHOWN_METRICS if any(key in run.metrics for run in targets)]
-    columns = [*(f"metrics.`{key}`" for key in metrics), *(f"params.`{key}`" for key in varied)]
-    view = {"searchFilter": "tags.role = 'target'", "selectedColumns": columns}
+    view = _view(list(store.runs(experiment, role="target")))
     store.tag_experiment(experiment, f"mlflow.sharedViewState.{_VIEW}", json.dumps(view))
     return f"/#/experiments/{experiment}/runs?viewStateShareKey={_VIEW}&workflowType=machine_learning"
 
