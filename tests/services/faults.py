@@ -97,7 +97,8 @@ def interrupt(attempt, unbroken, fault, chance, workers):
     models = len(unbroken[0])
     # A hardening first audits, which the other jobs cover. Its trials come next.
     steps = range(2 * models, 2 * models + 30) if attempt.job.command == "harden" else range(3 * models // 2)
-    step, process = chance.choice(steps), attempt.start("--workers", workers)
+    step = max(chance.choice(steps), 1)  # at 0 the warm server's fork hooks are running, and they swallow a signal
+    process = attempt.start("--workers", workers)
     wait_until(lambda: attempt.steps() >= step, f"step {step}", every=0.002)
     process.suspend()  # the last steps pass faster than its workers are listed
     children = process.children(recursive=True)
