@@ -27,9 +27,11 @@ def _stop_tree(pid: int) -> None:
     """MLflow's command starts the web server as a child, which would outlive it."""
     with suppress(psutil.NoSuchProcess):
         first = psutil.Process(pid)
+        first.suspend()  # or it could start the server just after its children were listed
         for process in (*first.children(recursive=True), first):
             with suppress(psutil.NoSuchProcess):
                 process.terminate()
+        first.resume()
 
 
 def _view(targets: list[StoredRun]) -> dict[str, object]:
