@@ -21,7 +21,7 @@ from eigenleak.config.audit import AuditConfig
 from eigenleak.data.options import TaskName
 from eigenleak.data.submitted import Submitted, read_submitted
 from eigenleak.errors import InputError
-from eigenleak.models.estimators import are_codes, as_it_was_fitted, check_fitted, estimator_task, set_params
+from eigenleak.models.estimators import as_it_was_fitted, check_fitted, estimator_task, set_params
 
 
 def _read_data(config: AuditConfig, task: TaskName, classes: Sequence[str], raw: bool) -> Submitted:
@@ -39,7 +39,7 @@ def _class_names(config: AuditConfig, labels: list[Any]) -> Sequence[str]:
     own = [str(label) for label in labels]
     if config.classes and len(config.classes) != len(own):
         raise InputError(f"`classes` lists {len(config.classes)}, but the estimator has {len(own)}.")
-    return config.classes if config.classes and are_codes(labels) else own
+    return config.classes if config.classes and own == [str(number) for number in range(len(own))] else own
 
 
 def _with_whole_recipe(config: AuditConfig, file: EstimatorFile) -> Any:

@@ -45,6 +45,8 @@ class Searching:
             return None
         try:
             return self._stored.read(cohort, changes_at(point, self._plan.knobs), stage, self._bench.read)
+        except InputError:  # a refusal keeps its exit status
+            raise
         except EigenleakError as error:
             raise EigenleakError(f"While trying {self._plan.label(point)}: {error} Earlier trials are kept.") from error
 

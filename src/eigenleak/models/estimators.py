@@ -33,11 +33,6 @@ def is_booster(estimator: Any) -> bool:
     return _library(estimator) in ("xgboost", "lightgbm")
 
 
-def are_codes(classes: Sequence[Any]) -> bool:
-    """Whether an estimator's classes are 0, 1, 2 and so on, which may stand for names in the user's files."""
-    return pd.Index(classes).equals(pd.RangeIndex(len(classes)))
-
-
 def as_it_was_fitted(data: Dataset, estimator: Any) -> Dataset:
     """The table with the estimator's columns in its order, or as an array if it never saw their names."""
     if not isinstance(table := data.raw, pd.DataFrame):

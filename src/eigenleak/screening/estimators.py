@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
@@ -18,7 +19,7 @@ from eigenleak.config.policy import Policy
 from eigenleak.containment import contained
 from eigenleak.data.dataset import Dataset
 from eigenleak.errors import InputError, in_one_line
-from eigenleak.models.estimators import are_codes, as_it_was_fitted, chosen_model, estimator_task, frozen_part, parts_of
+from eigenleak.models.estimators import as_it_was_fitted, chosen_model, estimator_task, frozen_part, parts_of
 from eigenleak.screening.general import assess
 from eigenleak.screening.measured import Files, MisreadError, read_files
 from eigenleak.screening.rare_values import SingledOut, singled_out
@@ -57,7 +58,8 @@ def _doubts(file: EstimatorFile, kind: str, train_accuracy: float, labels: np.nd
 def _read(estimator: Any, evidence: ModelEvidence) -> Files:
     assert evidence.dataset
     labels = estimator.classes_.tolist()
-    files = read_files(evidence.dataset, evidence.classes if are_codes(labels) else tuple(map(str, labels)), raw=True)
+    is_numbered = pd.Index(labels).equals(pd.RangeIndex(len(labels)))
+    files = read_files(evidence.dataset, evidence.classes if is_numbered else tuple(map(str, labels)), raw=True)
     if len(files.data.classes) != len(labels):
         raise MisreadError(f"It has {len(labels)} classes, and its data {len(files.data.classes)}.")
     return files

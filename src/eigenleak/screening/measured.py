@@ -1,7 +1,7 @@
 """Measure a model's loss signals on its own training and test files, with no shadow."""
 
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from eigenleak.errors import InputError
 from eigenleak.leakage.comparability import CONFOUNDED_AUC, model_blind_auc
 from eigenleak.leakage.margins import margin_metrics
 from eigenleak.leakage.signals import Signals, own_metrics
-from eigenleak.screening.rare_values import SingledOut
+from eigenleak.screening.rare_values import SingledOut, singled_out
 from eigenleak.training.learner import Outputs
 from eigenleak.training.task import Classification
 
@@ -68,6 +68,12 @@ class Files:
 
     data: Dataset
     doubts: list[str]
+
+    @cached_property
+    def rare(self) -> SingledOut:
+        """For a model that takes the files' numbers as they are."""
+        members = slice(self.data.members)
+        return singled_out(self.data.features[members], self.data.labels[members])
 
     def measure(self, outputs: Outputs, evidence: ModelEvidence, train_size: int | None) -> MeasuredLosses:
         data, classes = self.data, len(self.data.classes)

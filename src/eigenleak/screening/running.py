@@ -17,7 +17,6 @@ from eigenleak.checkpoints.dense import DenseNetwork
 from eigenleak.config.evidence import ModelEvidence
 from eigenleak.data.dataset import Dataset
 from eigenleak.screening.measured import MeasuredLosses, MisreadError, read_files
-from eigenleak.screening.rare_values import singled_out
 from eigenleak.training.learner import Outputs
 from eigenleak.training.network import as_values
 
@@ -132,6 +131,5 @@ def losses_from_files(
     logits, reading = run_network(network, files.data)
     unlike = [] if reading.activation == "ReLU" else [f"it seems to use {reading.activation}"]
     unlike += ["it seems to have skip connections"] if reading.skipped else []
-    found, members = files.measure(Outputs(logits), evidence, train_size), slice(files.data.members)
-    rare = singled_out(files.data.features[members], files.data.labels[members])
-    return replace(found, remark=f"It was run with {reading}.", unlike=unlike, rare=rare)
+    found = files.measure(Outputs(logits), evidence, train_size)
+    return replace(found, remark=f"It was run with {reading}.", unlike=unlike, rare=files.rare)
