@@ -1,6 +1,6 @@
-"""Train the full-size `mlp-3x512` in each precision and with each usual scaling of the pixels.
+"""Train the target of the full-size `mlp-3x512` with a scaling of the pixels, and add its losses to rising-loss.csv.
 
-python -m results.rising_loss sweeps/full-size-cohort.yaml results/rising-loss.csv
+    python -m results.rising_loss float32 "0 to 1"
 """
 
 import sys
@@ -18,7 +18,8 @@ from eigenleak.families.networks.engines.choice import learner_for
 from eigenleak.runtime.cohorts.chunks import member_of
 from eigenleak.runtime.cohorts.from_settings import plan_grid, read_pools
 
-MEMBERS = 2
+FOLDER = Path(__file__).parent
+SWEEP, TABLE = FOLDER.parent / "sweeps/full-size-cohort.yaml", FOLDER / "rising-loss.csv"
 
 
 def standardised(pixels: np.ndarray) -> np.ndarray:
@@ -30,28 +31,21 @@ def standardised(pixels: np.ndarray) -> np.ndarray:
 
 
 SCALINGS = {"-1 to 1": lambda pixels: pixels, "0 to 1": lambda pixels: (pixels + 1) / 2, "standardised": standardised}
-CASES = [("float32", "-1 to 1"), *(("bf16", scaling) for scaling in SCALINGS)]
 
 
-def main(file: str, out: str) -> None:
-    (sweep,), hardware = load(Path(file), SweepFile).sweeps(), Hardware.local()
+def main(precision: str, pixels: str) -> None:
+    (sweep,), hardware = load(SWEEP, SweepFile).sweeps(), Hardware.local()
     (cohort,) = plan_grid(sweep, pools := read_pools(sweep), hardware)
-    data, members = pools[cohort.draw], [member_of(cohort, index) for index in range(MEMBERS)]
-
-    rows = []
-    for precision, pixels in CASES:
-        learner = learner_for(replace(cohort.learner.blueprint, precision=precision), hardware)
-        models = learner.train(
-            members, Examples(SCALINGS[pixels](data.features), data.labels), hardware, lambda _: None
-        )
-        for member, model in zip(members, models, strict=True):
-            right = model.outputs.values.argmax(1) == data.labels
-            rows.append(
-                {"precision": precision, "pixels": pixels, "member": member.index, "device": model.notes["device"]}
-                | {"train_accuracy": right[member.rows].mean(), "test_accuracy": np.delete(right, member.rows).mean()}
-                | {f"loss_{epoch}": loss for epoch, loss in enumerate(model.losses, 1)}
-            )
-        pd.DataFrame(rows).to_csv(out, index=False, float_format="%.4g")
+    data, member = pools[cohort.draw], member_of(cohort, 0)
+    learner = learner_for(replace(cohort.learner.blueprint, precision=precision), hardware)
+    (model,) = learner.train([member], Examples(SCALINGS[pixels](data.features), data.labels), hardware, lambda _: None)
+    right = model.outputs.values.argmax(1) == data.labels
+    row = (
+        {"precision": precision, "pixels": pixels, "member": member.index, "device": model.notes["device"]}
+        | {"train_accuracy": right[member.rows].mean(), "test_accuracy": np.delete(right, member.rows).mean()}
+        | {f"loss_{epoch}": loss for epoch, loss in enumerate(model.losses, 1)}
+    )
+    pd.concat([pd.read_csv(TABLE), pd.DataFrame([row])]).to_csv(TABLE, index=False, float_format="%.4g")
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def small_resnet(channels: Sizes, shape: Sizes, classes: int, dropout: float, ba
         if number < depth and number in (math.ceil(depth / 3), math.ceil(2 * depth / 3)):
             parts.append(nn.AvgPool2d(2, ceil_mode=True))
     head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(dropout), nn.Linear(width, classes)
-    return nn.Sequential(*parts, *activation(), *head)
+    return nn.Sequential(*parts, *activation(), *head).to(memory_format=torch.channels_last)  # faster so
 
 
 class Tokens(nn.Module):
