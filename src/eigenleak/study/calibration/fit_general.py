@@ -27,8 +27,10 @@ from eigenleak.study.datasets import dataset_names
 from eigenleak.study.ridge import each_fold, fit_line, held_out_predictions, standardised
 
 MIN_DATASETS, _MIN_COHORTS = 8, 4
-_MEMBERS_A_COHORT, _PENALTY, _COVERAGE, _MARGIN = 5, 10.0, 0.95, 0.15
+_MEMBERS_A_COHORT, _PENALTY, _MARGIN = 5, 10.0, 0.15
 """The members of a cohort share one truth, so a few teach as much as all. For the penalty, a cohort weighs 1."""
+_COVERAGE = 0.9
+"""So a range's upper end is too low for one model in twenty, as an audit's is."""
 
 
 def _rounded(value: float) -> float:
@@ -45,7 +47,7 @@ def _within_ranges(inputs: np.ndarray, fit: np.ndarray) -> np.ndarray:
     return standardised(inputs.clip(*_ranges(inputs[fit])), fit)
 
 
-def _fit(models: pd.DataFrame, names: tuple[str, ...]) -> TierLines:
+def fit_tier(models: pd.DataFrame, names: tuple[str, ...]) -> TierLines:
     """A range reaches as far as the errors of fits that each left one dataset out."""
     inputs, splits = general.inputs_of(models, names), each_fold(pd.factorize(models["dataset"])[0])
     outcomes = np.column_stack([to_scale(models[name].to_numpy(), name, end) for name, (_, end) in OUTCOMES.items()])
@@ -67,17 +69,22 @@ def _in_doubt(models: pd.DataFrame) -> pd.Series:
     return general.hides_a_class(models) | models["model"].str.contains("|".join(general.SINGLE_TREES)) | swapped
 
 
+def with_predictions(targets: pd.DataFrame, fit: TierLines, a_side: float, in_doubt: bool | pd.Series) -> pd.DataFrame:
+    """With `value_`, `low_`, `high_` and `bound_` for each figure. The bound is 1 for a model that could not wait."""
+    guarded, found = fit.outside(targets).any(axis=1) | in_doubt, dict[str, np.ndarray]()
+    for figure in OUTCOMES:
+        ends = fit.predict(figure, targets)
+        found |= {f"{end}_{figure}": values for end, values in zip(("value", "low", "high"), ends.T, strict=True)}
+        found[f"bound_{figure}"] = np.where(guarded, 1, upper_bound(ends, a_side))
+    return targets.assign(**found)
+
+
 def held_out_targets(models: pd.DataFrame, tier: str, a_side: float) -> pd.DataFrame:
-    """Each cohort's target with, for each figure, `value_`, `low_`, `high_` and `bound_` from the other datasets."""
+    """Each cohort's target, with the predictions of a fit on the other datasets."""
     parts = []
     for dataset, targets in models[models["member"] == 0].groupby("dataset"):
-        fit, found = _fit(models[models["dataset"] != dataset], TIERS[tier]), dict[str, np.ndarray]()
-        guarded = fit.outside(targets).any(axis=1) | (_in_doubt(targets) if tier in CLEARING else False)
-        for figure in OUTCOMES:
-            ends = fit.predict(figure, targets)
-            found |= {f"{end}_{figure}": values for end, values in zip(("value", "low", "high"), ends.T, strict=True)}
-            found[f"bound_{figure}"] = np.where(guarded, 1, upper_bound(ends, a_side))
-        parts.append(targets.assign(**found))
+        fit = fit_tier(models[models["dataset"] != dataset], TIERS[tier])
+        parts.append(with_predictions(targets, fit, a_side, tier in CLEARING and _in_doubt(targets)))
     return pd.concat(parts)
 
 
@@ -122,7 +129,7 @@ def fit_general(runs: pd.DataFrame) -> general.GeneralCalibration:
         if (count := (own := models_of(tier, models))["dataset"].nunique()) >= MIN_DATASETS:
             targets = held_out_targets(own, tier, a_side)
             held_out = {name: held_out_figures(targets, name, tier in CLEARING) for name in map(tpr_name, FPRS)}
-            tiers[tier] = general.Tier(**dict(_fit(own, names)), held_out=held_out)
+            tiers[tier] = general.Tier(**dict(fit_tier(own, names)), held_out=held_out)
         elif tier != ESTIMATOR_LOSSES:
             raise InputError(
                 f"A general calibration needs {MIN_DATASETS} datasets, each with {_MIN_COHORTS} cohorts of MLPs that "
