@@ -21,6 +21,7 @@ from torch import nn
 
 import eigenleak
 from eigenleak.data.dataset import Dataset
+from eigenleak.families.networks.architectures.built_in import small_resnet, small_transformer
 from eigenleak.families.networks.checkpoints.checkpoint import read_checkpoint
 from eigenleak.families.networks.checkpoints.dense import dense_network
 from eigenleak.families.networks.checkpoints.running import run_network
@@ -234,6 +235,23 @@ def test_a_dense_network_with_other_parts_is_ranked_and_said_to_extrapolate(scre
         assert found["extrapolates"]
         assert found["verdict"] != "lower-priority"
         assert part in found["reason"]
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: small_resnet((8,), (3, 8, 8), 3, 0, False),
+        lambda: small_transformer((16,), (20,), 3, 0, False),
+        lambda: nn.Sequential(nn.Linear(20, 16), nn.TransformerEncoderLayer(16, 2, 32), nn.Linear(16, 3)),
+        lambda: nn.Sequential(nn.EmbeddingBag(500, 16), nn.Linear(16, 32), nn.ReLU(), nn.Linear(32, 3)),
+    ],
+    ids=["resnet", "transformer", "torch's transformer", "embedding"],
+)
+def test_the_weights_of_other_architectures_give_no_prediction(workspace, build):
+    torch.save({name: tensor + 0.1 for name, tensor in build().state_dict().items()}, "model.pt")
+    (found,) = eigenleak.screen_models("model.pt", train_size=1000)
+    assert (found["verdict"], found["predicted"]) == ("cannot-assess", {})
+    assert "Give its outputs" in found["reason"]
 
 
 def test_estimators_are_ranked_by_their_losses(screen):

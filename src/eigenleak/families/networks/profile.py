@@ -88,8 +88,8 @@ def _recipe_lines(model: str | None, batch_norm: bool = False) -> list[str]:
 class NetworkProfile(Profile):
     raw = False
     needs = (
-        "From its weights the screen predicts only for a dense network, and this one has a convolution or no hidden "
-        "layer. Give its outputs in an evidence file, or run `eigenleak audit`."
+        "From its weights the screen predicts only for a dense network, and this one has a convolution, attention, a "
+        "large embedding or no hidden layer. Give its outputs in an evidence file, or run `eigenleak audit`."
     )
 
     def __init__(self, checkpoint: Checkpoint):

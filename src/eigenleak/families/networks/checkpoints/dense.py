@@ -12,6 +12,8 @@ from torch import Tensor
 from eigenleak.families.networks.checkpoints.checkpoint import Checkpoint
 from eigenleak.families.networks.checkpoints.formats import natural_order
 
+_ATTENTION = re.compile(r"attn|attention|query|qkv|(^|[._])(in_proj|q_proj|q_lin|to_q|w_?q)", re.IGNORECASE)
+
 
 class Affine(NamedTuple):
     """What a trained BatchNorm does to each unit."""
@@ -99,11 +101,16 @@ def _places(units: dict[str, int], layers: dict[str, int], keys: list[str]) -> d
 
 
 def dense_network(checkpoint: Checkpoint) -> DenseNetwork | None:
-    """None if the file has no dense layer, or has a convolution."""
-    if {weight.ndim for weight in checkpoint.weights.values()} != {2}:
+    """None if the file has a convolution or attention, or if no chain of dense layers holds most of its weights.
+
+    Attention's square projections would form a chain, which an MLP's predictor reads as leaking far too little.
+    """
+    if {weight.ndim for weight in checkpoint.weights.values()} != {2} or any(map(_ATTENTION.search, checkpoint.state)):
         return None
     order = replace(checkpoint, left_out=[], other_operators=[]).mlp_layers() or _longest_chain(checkpoint.weights)
     weights = [checkpoint.weights[name].float() for name in order]
+    if 2 * sum(map(Tensor.numel, weights)) < sum(map(Tensor.numel, checkpoint.weights.values())):
+        return None
     found = {layer.name: affine for layer in checkpoint.left_out if (affine := _affine(checkpoint, layer.name))}
     units = {name: len(norm.gain) for name, norm in found.items()}
     places = _places(units, {name: checkpoint.weights[name].shape[1] for name in order}, list(checkpoint.state)) or {}
