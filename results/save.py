@@ -2,8 +2,8 @@
 
     python -m results.save study ladder-eighth resnet
 
-`study` stands for all the sweeps of sweeps/study/. A table keeps the cohorts that the store lacks, so a long sweep can be
-shared between machines: give each a part of the grid.
+`study` stands for all the sweeps of sweeps/study/. A table keeps the cohorts that the store lacks, so a long sweep can
+be shared between machines: give each a part of the grid.
 """
 
 import sys
