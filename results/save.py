@@ -34,7 +34,7 @@ def compact(runs: pd.DataFrame) -> pd.DataFrame:
         is_whole, is_fine = (table[name].dropna() % 1 == 0).all(), name.endswith(("accuracy", "auc"))
         style = ".0f" if is_whole else ".4f" if is_fine else ".3g"
         table[name] = table[name].map(f"{{:{style}}}".format, na_action="ignore")
-    return table
+    return table.astype("string")
 
 
 def save(name: str) -> None:
@@ -43,9 +43,9 @@ def save(name: str) -> None:
     runs, file = load_sources(study if name == "study" else [name], None), FOLDER / f"{name}.csv.xz"
     table = compact(runs[runs.groupby("cohort")["method_version"].transform("count") > 0])
     if file.exists():
-        saved = pd.read_csv(file, dtype=str, keep_default_na=False).astype({"member": int})
+        saved = pd.read_csv(file, dtype="string", keep_default_na=False)
         table = pd.concat([saved[~saved["cohort"].isin(table["cohort"])], table])
-    table = table.sort_values(["experiment", "dataset", "cohort", "member"], ignore_index=True)
+    table = table.astype({"member": int}).sort_values(["experiment", "dataset", "cohort", "member"], ignore_index=True)
     table.assign(run_id=[f"{name}-{number}" for number in table.index]).to_csv(file, index=False)
 
 
