@@ -3,14 +3,15 @@
 import re
 from pathlib import Path
 
-from results import ladder, scaled, study
+from results import families, headline, ladder, scaled, study
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"<!-- ([\w-]+) -->.*?<!-- end -->", re.DOTALL)
 
 
 def main() -> None:
-    tables = study.rebuild(ROOT) | scaled.rebuild(ROOT) | ladder.rebuild(ROOT)
+    tables = study.rebuild(ROOT) | scaled.rebuild(ROOT) | ladder.rebuild(ROOT) | families.rebuild(ROOT)
+    headline.draw(ROOT)
     for name in ("results", "paper", "calibration"):
         page = ROOT / f"docs/{name}.md"
         page.write_text(BLOCK.sub(lambda at: f"<!-- {at[1]} -->\n\n{tables[at[1]]}\n\n<!-- end -->", page.read_text()))

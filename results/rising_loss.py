@@ -1,6 +1,6 @@
 """Train the target of the full-size `mlp-3x512` with a scaling of the pixels, and add its losses to rising-loss.csv.
 
-    python -m results.rising_loss float32 "0 to 1"
+python -m results.rising_loss float32 "0 to 1"
 """
 
 import sys

@@ -1,6 +1,5 @@
 """The study on 21 datasets: its report, the default calibration, and the tables of docs/results.md."""
 
-import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -68,5 +67,4 @@ def rebuild(root: Path) -> dict[str, str]:
     table, report = str(root / "results/study.csv.xz"), root / "reports/study"
     eigenleak.build_calibration(table, root / "src/eigenleak/study/calibration/default_calibration.json", general=True)
     eigenleak.analyze_experiments(table, report, across_only=True)
-    shutil.copyfile(report / "figures/across_rankings.png", root / "docs/images/study.png")
     return pooled_tables(report) | screen_tables(teaching_models(load_sources([table], None)))
