@@ -26,6 +26,7 @@ GRIDS = {
     "Transformer, text": ("transformer", "banking77"),
 }
 RUNGS = {"eighth": "MLP at 1/8"}
+"""The paper's own ground, to compare with."""
 PREDICTORS = {"size and spectra": ("parameters", "members", *SPECTRAL), "losses": TIERS[LOSSES_ALONE]}
 Grids = dict[str, pd.DataFrame]
 

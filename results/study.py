@@ -34,7 +34,6 @@ def pooled_tables(report: Path) -> dict[str, str]:
     return {
         "rankings": table("ranking", "Inputs", judged=False),
         "claims": table("claim", "Claim", judged=True),
-        "correlations": table("correlation", "Spearman within a dataset", judged=False),
     }
 
 
