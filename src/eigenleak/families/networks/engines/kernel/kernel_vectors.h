@@ -1,7 +1,7 @@
 /* Part of `kernel.c`: a dense layer's passes as register-tiled products, for any processor. */
 
 enum { STRIP = 64 /* outputs whose weights and errors share the L1 cache */ };
-enum { NEAR = 16 /* rows ahead that are fetched */, PANELS = 2 /* summed before a forward store */ };
+enum { NEAR = 24 /* rows ahead that are fetched */, PANELS = 2 /* summed before a forward store */ };
 
 /* Over the 32 terms of a sum. With narrower registers a term takes more instructions, and unrolling all is slower. */
 #ifdef __AVX512F__
@@ -64,16 +64,18 @@ INLINE void outer(int rows, vec sum[][VECS], const float *scalars, int by_row, c
 }
 
 /* Memory that will be needed soon: `lines` cache lines at each of some places, fetched one by one over 32 terms of a
- * sum. Asked for all at once, they would stall the core. */
-typedef struct { int lines, places; const float *at[3]; } Soon;
+ * sum. Asked for all at once, they would stall the core. What is needed `later` is left in the L2 cache. */
+typedef struct { int lines, places; const float *at[3]; int later; } Soon;
 
 /* sum[r] += sum over k of scalars[r * by_row + k * by_k] * matrix[k] */
 INLINE void product(int rows, vec sum[][VECS], const float *scalars, int by_row, int by_k, const float *matrix,
                     int64_t depth, Soon soon) {
     for (; depth >= ROW; depth -= ROW, scalars += ROW * by_k, matrix += ROW * ROW) {
         UNROLL_TERMS for (int k = 0; k < WORDS; k++) {
-            UNROLL for (int n = 0; n < soon.places; n++)
-                if (k < soon.lines) __builtin_prefetch(soon.at[n] + 16 * k);
+            UNROLL for (int n = 0; n < soon.places; n++) {
+                if (k < soon.lines && soon.later) __builtin_prefetch(soon.at[n] + 16 * k, 0, 2);
+                else if (k < soon.lines) __builtin_prefetch(soon.at[n] + 16 * k);
+            }
             outer(rows, sum, scalars + k * by_k, by_row, matrix + k * ROW);
         }
         UNROLL for (int n = 0; n < soon.places; n++) soon.at[n] += 16 * soon.lines;
@@ -81,10 +83,11 @@ INLINE void product(int rows, vec sum[][VECS], const float *scalars, int by_row,
     for (int k = 0; k < least(depth, WORDS); k++) outer(rows, sum, scalars + k * by_k, by_row, matrix + k * ROW);
 }
 
-INLINE void accumulate(int rows, float *out, const float *w, const float *in, int64_t depth) {
+/* Its operands are in the cache, so it fetches `moments` for an update, which would otherwise wait for memory. */
+INLINE void accumulate(int rows, float *out, const float *w, const float *in, int64_t depth, const float *moments) {
     vec sum[TILE][VECS];
     EACH(rows) sum[r][v] = AT(out);
-    product(rows, sum, w, 1, ROW, in, depth, (Soon){0});
+    product(rows, sum, w, 1, ROW, in, depth, (Soon){2 * rows, 1, {moments}, .later = 1});
     EACH(rows) AT(out) = sum[r][v];
 }
 
@@ -155,7 +158,7 @@ INLINE void backward(int adam, int noisy, const Layer *layer, int first, int64_t
             const float *through = first ? w : down(strip_of_w, w, strip);
             for (int64_t b = 0; b < records && !first; b += ROW)
                 TILED(units, accumulate(rows, layer->error + b * in_units + (p + i) * ROW, through + i,
-                                        to_pass + b * out_units + o * ROW, strip));
+                                        to_pass + b * out_units + o * ROW, strip, m + (STRIP + i * STRIP / ROW) * ROW));
             if (!step) continue;
             TILED(strip, update(rows, adam, w + i * ROW, m + i * ROW, squares + i * ROW,
                                 noisy ? layer->noise + p * outputs + (o + i) * ROW : 0, to_update + (o + i) * ROW,
