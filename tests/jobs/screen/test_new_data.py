@@ -254,6 +254,18 @@ def test_the_weights_of_other_architectures_give_no_prediction(workspace, build)
     assert "Give its outputs" in found["reason"]
 
 
+@pytest.mark.parametrize("query", ["q", "fc_q", "toqueries", "Wq", "q_linear", None])
+def test_attention_is_told_by_any_usual_name_or_by_a_graph(workspace, query):
+    model = small_transformer((16,), (20,), 3, 0, False)
+    if query:
+        layers = [layer for layer in model.named_modules() if isinstance(layer[1], nn.Linear)]
+        named = {query if name.endswith("query") else f"fc{at}": layer for at, (name, layer) in enumerate(layers)}
+        torch.save(nn.ModuleDict(named).state_dict(), "model")
+    else:
+        torch.onnx.export(model, torch.ones(1, 20), "model", dynamo=False)
+    assert dense_network(read_checkpoint(Path("model"))) is None
+
+
 def test_estimators_are_ranked_by_their_losses(screen):
     x, y = pd.read_csv("train.csv").drop(columns="y"), NAMES[Y[:ROWS]]
     estimators = {

@@ -122,7 +122,7 @@ class Attention(nn.Module):
         query, key, value = (  # [records, heads, tokens, units]
             layer(tokens).unflatten(2, (self.heads, -1)).transpose(1, 2) for layer in (self.query, self.key, self.value)
         )
-        weights = (query @ key.mT / query.shape[3] ** 0.5).softmax(3)
+        weights = (query @ key.transpose(2, 3) / query.shape[3] ** 0.5).softmax(3)
         return self.out((weights @ value).transpose(1, 2).flatten(2))
 
 

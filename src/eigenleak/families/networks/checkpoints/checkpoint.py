@@ -25,6 +25,7 @@ _PREFERRED = ("state_dict", "model_state_dict", "model", "net")
 _CLASS_WEIGHTS = re.compile(r"(criterion|loss\w*)\.(pos_)?weight$|class_weights?$")
 _MAX_CLASSES = 1000
 _PER_UNIT = ("bias", "running_mean", "running_var")
+_ATTENTION = re.compile(r"attn|attention|quer(y|ies)|qkv|(^|[._])(in_proj|q_?(proj|lin)|to_?q|w_?q|q\.)", re.I)
 _LEFT_OUT = {
     r"(weight|bias)_(ih|hh|hr)\w*": "a recurrent layer",
     r"in_proj_(weight|bias)|[qkv]_proj_weight": "an attention layer",
@@ -51,6 +52,14 @@ class Checkpoint:
     """The network itself, where a trusted pickle held it whole."""
     beside: Any = None
     """The file's contents without the layers' weights and biases: an optimiser's state, settings, any other tensor."""
+
+    @property
+    def has_attention(self) -> bool:
+        """By its names. An ONNX graph has lost those, but shows a softmax, and a product that is no layer's."""
+        operators = set(self.other_operators)
+        if "Softmax" in operators and operators & {"MatMul", "Einsum"}:
+            return True
+        return any("Attention" in name for name in operators) or any(map(_ATTENTION.search, self.state))
 
     def spectra(self) -> Spectra:
         layers = [measure_layer(*item) for item in self.weights.items()]

@@ -12,8 +12,6 @@ from torch import Tensor
 from eigenleak.families.networks.checkpoints.checkpoint import Checkpoint
 from eigenleak.families.networks.checkpoints.formats import natural_order
 
-_ATTENTION = re.compile(r"attn|attention|query|qkv|(^|[._])(in_proj|q_proj|q_lin|to_q|w_?q)", re.IGNORECASE)
-
 
 class Affine(NamedTuple):
     """What a trained BatchNorm does to each unit."""
@@ -105,7 +103,7 @@ def dense_network(checkpoint: Checkpoint) -> DenseNetwork | None:
 
     Attention's square projections would form a chain, which an MLP's predictor reads as leaking far too little.
     """
-    if {weight.ndim for weight in checkpoint.weights.values()} != {2} or any(map(_ATTENTION.search, checkpoint.state)):
+    if {weight.ndim for weight in checkpoint.weights.values()} != {2} or checkpoint.has_attention:
         return None
     order = replace(checkpoint, left_out=[], other_operators=[]).mlp_layers() or _longest_chain(checkpoint.weights)
     weights = [checkpoint.weights[name].float() for name in order]
