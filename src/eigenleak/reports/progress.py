@@ -11,6 +11,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 logger = logging.getLogger(__name__)
 
 _QUIET_SECONDS = 60
+_SURE_SHARE, _SURE_SECONDS = 0.02, 600
+"""Short of both, start-up and unreported work are most of the time taken, and would be multiplied."""
 
 
 def duration(seconds: float) -> str:
@@ -66,8 +68,10 @@ class Tracker:
 
     @property
     def _left(self) -> str:
-        pace = (time.monotonic() - self._started) / self._done if self._done else 0
-        return f"about {duration(max(self._total - self._done, 0) * pace)} left"
+        taken = time.monotonic() - self._started
+        if not self._done or (self._done < _SURE_SHARE * self._total and taken < _SURE_SECONDS):
+            return "time left not yet known"
+        return f"about {duration(max(self._total - self._done, 0) * taken / self._done)} left"
 
     def begin(self, label: str) -> None:
         self._label = label
