@@ -1,33 +1,46 @@
 """The paper's correlations over a grid's configurations, each of which counts once, as the mean of its cohort."""
 
-import numpy as np
+from functools import partial
+from pathlib import Path
+
 import pandas as pd
 
 from eigenleak.reports.formats import number
+from eigenleak.runtime.store.sources import load_sources
 from eigenleak.study.analysis.estimable import Row
 from eigenleak.study.analysis.metrics import AUC, FIGURES, GAP, LOG_ALPHA_NORM, STABLE_RANK, STRICT_TPR, label
-from eigenleak.study.analysis.paper.claims import verdict
+from eigenleak.study.analysis.paper.claims import lead_over_gap, verdict
 from eigenleak.study.analysis.paper.published import CORRELATIONS
 from eigenleak.study.analysis.resampling import estimate, spearman
 
 Pair = tuple[str, str]
+AXES = ["model", "learning_rate", "weight_decay"]
 CLAIMED = {AUC: (STABLE_RANK, 1), STRICT_TPR: (LOG_ALPHA_NORM, -1)}
 """The metric that the paper sets against the gap for each figure, and its sign."""
 HEADLINES = [(metric, figure) for figure, (spectral, _) in CLAIMED.items() for metric in (spectral, GAP)]
 
 
+def saved_runs(root: Path, name: str) -> pd.DataFrame:
+    return load_sources([str(root / f"results/{name}.csv.xz")], None)
+
+
 def cohort_means(runs: pd.DataFrame, attack: str = "combined") -> pd.DataFrame:
     """One row a configuration, with that attack's figures under their bare names."""
-    usable = runs[runs["excluded"].isna()].rename(columns={f"{attack}_{figure}": figure for figure in FIGURES})
+    usable = runs[runs["excluded"] == ""].rename(columns={f"{attack}_{figure}": figure for figure in FIGURES})
     names = ["parameters", *dict.fromkeys(name for pair in CORRELATIONS for name in pair)]
-    return usable.groupby(["model", "learning_rate", "cohort"])[names].mean().dropna().reset_index()
+    return usable.groupby([*AXES, "cohort"])[names].mean().dropna().reset_index()
 
 
-def correlation(means: pd.DataFrame, pair: Pair, within: str | None = None) -> Row:
-    """Spearman's, or what is left of it once each value of the axis `within` has its own mean rank."""
-    controls = pd.get_dummies(means[within], drop_first=True, dtype=float).items() if within else ()
-    estimate(row := {}, "rho", spearman, *(means[name] for name in pair), *(column for _, column in controls))
+def correlation(means: pd.DataFrame, pair: Pair) -> Row:
+    """Spearman's, with its interval."""
+    estimate(row := {}, "rho", spearman, *(means[name] for name in pair))
     return row
+
+
+def rho(means: pd.DataFrame, pair: Pair, within: str | None = None) -> str:
+    """Spearman's alone, or what is left of it once each value of the axis `within` has its own mean rank."""
+    controls = pd.get_dummies(means[within], drop_first=True, dtype=float).to_numpy().T if within else ()
+    return number(float(spearman(*(means[name].to_numpy() for name in pair), *controls)))
 
 
 def cell(row: Row) -> str:
@@ -46,11 +59,7 @@ def published(pair: Pair) -> float:
 def lead(means: pd.DataFrame, figure: str) -> str:
     """Of the paper's metric over the gap, with the verdict on its claim."""
     metric, sign = CLAIMED[figure]
-
-    def difference(spectral: np.ndarray, gap: np.ndarray, leakage: np.ndarray) -> np.ndarray:
-        return sign * spearman(spectral, leakage) - np.abs(spearman(gap, leakage))
-
-    estimate(row := {}, "rho", difference, means[metric], means[GAP], means[figure])
+    estimate(row := {}, "rho", partial(lead_over_gap, sign), means[metric], means[GAP], means[figure])
     return f"{cell(row)}, {verdict(row['rho_low'], row['rho_high'])}"
 
 

@@ -5,8 +5,6 @@ from pathlib import Path
 import pandas as pd
 
 from eigenleak.config.policy import DEFAULT_POLICY
-from eigenleak.reports.formats import number
-from eigenleak.runtime.store.sources import load_sources
 from eigenleak.study.analysis.metrics import SPECTRAL
 from eigenleak.study.calibration.fit_general import (
     fit_tier,
@@ -16,7 +14,8 @@ from eigenleak.study.calibration.fit_general import (
     with_predictions,
 )
 from eigenleak.study.calibration.general import LOSSES_ALONE, TIERS
-from results.correlations import HEADLINES, cell, cohort_means, correlation, lead_rows, named
+from results import ladder
+from results.correlations import HEADLINES, cell, cohort_means, correlation, lead_rows, named, rho, saved_runs
 from results.markdown import markdown
 
 GRIDS = {
@@ -25,36 +24,27 @@ GRIDS = {
     "Transformer, CIFAR-10": ("transformer", "CIFAR-10 (JPEG copy)"),
     "Transformer, text": ("transformer", "banking77"),
 }
-RUNGS = {"eighth": "MLP at 1/8"}
-"""The paper's own ground, to compare with."""
 PREDICTORS = {"size and spectra": ("parameters", "members", *SPECTRAL), "losses": TIERS[LOSSES_ALONE]}
 Grids = dict[str, pd.DataFrame]
 
 
 def read(root: Path) -> Grids:
-    runs = {family: pd.read_csv(root / f"results/{family}.csv.xz") for family, _ in GRIDS.values()}
+    runs = {family: saved_runs(root, family) for family in dict(GRIDS.values())}
     return {title: runs[family][runs[family]["dataset"] == data] for title, (family, data) in GRIDS.items()}
 
 
 def correlations_table(grids: Grids) -> str:
     means = [cohort_means(runs) for runs in grids.values()]
     rows = [
-        [named(pair), *(f"{cell(correlation(m, pair))}, {number(correlation(m, pair, 'model')['rho'])}" for m in means)]
-        for pair in HEADLINES
+        [named(pair), *(f"{cell(correlation(m, pair))}, {rho(m, pair, 'model')}" for m in means)] for pair in HEADLINES
     ]
     return markdown(["Overall, and within an architecture", *grids], rows + lead_rows(means))
 
 
-def carried_table(root: Path) -> str:
+def carried_table(study: pd.DataFrame, grids: Grids) -> str:
     """Each predictor is fitted as a calibration's tier is, on the study's MLPs less those of CIFAR-10."""
-
-    def models(*tables: str) -> pd.DataFrame:
-        return teaching_models(load_sources([str(root / f"results/{name}.csv.xz") for name in tables], None))
-
-    mlps, figure = models_of(LOSSES_ALONE, models("study")), DEFAULT_POLICY.figure
-    families = {family: models(family).query("member == 0") for family in dict(GRIDS.values())}
-    targets = [families[family][families[family]["dataset"] == data] for family, data in GRIDS.values()]
-    targets += [models(f"ladder-{name}").query("member == 0") for name in RUNGS]
+    mlps, figure = models_of(LOSSES_ALONE, teaching_models(study)), DEFAULT_POLICY.figure
+    targets = [teaching_models(runs).query("member == 0") for runs in grids.values()]
     rows = []
     for name, inputs in PREDICTORS.items():
         fit = fit_tier(mlps[mlps["dataset"] != "cifar10-jpeg"].dropna(subset=list(inputs)), inputs)
@@ -66,8 +56,10 @@ def carried_table(root: Path) -> str:
             ["Under its range, and over", *(f"{under.sum()}, {over.sum()}" for under, over in outside)],
             ["Leaky missed, and saved", *(f"{each.missed} of {each.leaky}, {each.saved}" for each in records)],
         ]
-    return markdown(["Fitted on MLPs", *GRIDS, *RUNGS.values()], rows)
+    return markdown(["Fitted on MLPs", *grids], rows)
 
 
 def rebuild(root: Path) -> dict[str, str]:
-    return {"families": correlations_table(read(root)), "carried": carried_table(root)}
+    grids, (scale, rung) = read(root), ladder.read(root).popitem()
+    carried = carried_table(saved_runs(root, "study"), grids | {f"MLP at {scale}": rung})
+    return {"families": correlations_table(grids), "carried": carried}

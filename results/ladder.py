@@ -8,7 +8,18 @@ from eigenleak.reports.formats import number
 from eigenleak.study.analysis.metrics import AUC, STABLE_RANK
 from eigenleak.study.analysis.paper.published import CORRELATIONS
 from eigenleak.study.analysis.resampling import estimate, spearman
-from results.correlations import HEADLINES, Pair, cell, cohort_means, correlation, lead_rows, named, published
+from results.correlations import (
+    HEADLINES,
+    Pair,
+    cell,
+    cohort_means,
+    correlation,
+    lead_rows,
+    named,
+    published,
+    rho,
+    saved_runs,
+)
 from results.markdown import markdown
 
 RUNGS = {"sixteenth": "1/16", "eighth": "1/8", "quarter": "1/4", "full": "Full"}
@@ -16,11 +27,15 @@ CONFIGURATIONS = 44
 Rungs = dict[str, pd.DataFrame]
 
 
+def begun(root: Path) -> Rungs:
+    """The runs of each rung that has any, from the smallest up."""
+    names = [name for name in RUNGS if (root / f"results/ladder-{name}.csv.xz").exists()]
+    return {RUNGS[name]: saved_runs(root, f"ladder-{name}") for name in names}
+
+
 def read(root: Path) -> Rungs:
-    """The runs of each rung that is whole. Its cheaper half alone would have other correlations."""
-    files = {title: root / f"results/ladder-{name}.csv.xz" for name, title in RUNGS.items()}
-    rungs = {title: pd.read_csv(file) for title, file in files.items() if file.exists()}
-    return {title: runs for title, runs in rungs.items() if runs["cohort"].nunique() == CONFIGURATIONS}
+    """Those that are whole. A rung's cheaper half alone would have other correlations."""
+    return {title: runs for title, runs in begun(root).items() if runs["cohort"].nunique() == CONFIGURATIONS}
 
 
 def table_3(rungs: Rungs) -> str:
@@ -33,7 +48,7 @@ def table_3(rungs: Rungs) -> str:
 
 def within_table(rungs: Rungs) -> str:
     def left(means: pd.DataFrame, pair: Pair) -> str:
-        return ", ".join(number(correlation(means, pair, axis)["rho"]) for axis in ("model", "learning_rate"))
+        return ", ".join(rho(means, pair, axis) for axis in ("model", "learning_rate"))
 
     rows = ([named(pair), *(left(means, pair) for means in rungs.values())] for pair in CORRELATIONS)
     return markdown(["Within an architecture, and a learning rate", *rungs], rows)
@@ -41,10 +56,7 @@ def within_table(rungs: Rungs) -> str:
 
 def scorings_table(rungs: Rungs) -> str:
     scored = [[cohort_means(runs, attack) for attack in ("lira", "lira_fixed")] for runs in rungs.values()]
-    rows = (
-        [named(pair), *(", ".join(number(correlation(means, pair)["rho"]) for means in rung) for rung in scored)]
-        for pair in HEADLINES
-    )
+    rows = ([named(pair), *(", ".join(rho(means, pair) for means in rung) for rung in scored)] for pair in HEADLINES)
     return markdown(["By `lira`, and `lira_fixed`", *rungs], rows)
 
 

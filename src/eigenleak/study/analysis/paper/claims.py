@@ -52,14 +52,14 @@ def _cohorts(row: Row, means: pd.DataFrame, *names: str) -> pd.DataFrame:
     return data
 
 
-def _beats_gap(row: Row, means: pd.DataFrame, score: str, *, metric: str, sign: int) -> None:
+def lead_over_gap(sign: int, metric: np.ndarray, gap: np.ndarray, leakage: np.ndarray) -> np.ndarray:
     """The metric is held to the paper's sign. The gap counts in either, since either would make it a predictor."""
+    return sign * spearman(metric, leakage) - np.abs(spearman(gap, leakage))
 
-    def difference(spectral: np.ndarray, gap: np.ndarray, leakage: np.ndarray) -> np.ndarray:
-        return sign * spearman(spectral, leakage) - np.abs(spearman(gap, leakage))
 
+def _beats_gap(row: Row, means: pd.DataFrame, score: str, *, metric: str, sign: int) -> None:
     data = _cohorts(row, means, metric, GAP, score)
-    estimate(row, "difference", difference, data[metric], data[GAP], data[score])
+    estimate(row, "difference", partial(lead_over_gap, sign), data[metric], data[GAP], data[score])
 
 
 def _complements_gap(row: Row, means: pd.DataFrame, score: str, *, metric: str) -> None:
