@@ -12,7 +12,7 @@ from results.correlations import CLAIMED, cohort_means, correlation, published
 
 
 def draw(root: Path) -> None:
-    rungs, others = ladder.read(root), families.read(root)
+    rungs, others = ladder.shared(ladder.read(root)), families.read(root)
     means = [cohort_means(runs) for runs in (*rungs.values(), *others.values())]
     paper = len(rungs)
     places = np.r_[:paper, paper + 1.7 + 1.5 * np.arange(len(others))]

@@ -1,5 +1,7 @@
 """The paper's grid on CIFAR-10 (JPEG copy) at each scale of sweeps/ladder/: the tables of docs/paper.md."""
 
+from collections.abc import Iterable
+from functools import reduce
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +11,7 @@ from eigenleak.study.analysis.metrics import AUC, STABLE_RANK
 from eigenleak.study.analysis.paper.published import CORRELATIONS
 from eigenleak.study.analysis.resampling import estimate, spearman
 from results.correlations import (
+    AXES,
     HEADLINES,
     Pair,
     cell,
@@ -22,28 +25,35 @@ from results.correlations import (
 )
 from results.markdown import markdown
 
-RUNGS = {"sixteenth": "1/16", "eighth": "1/8", "quarter": "1/4", "full": "Full"}
+SHRUNK_BY = {"sixteenth": 16, "eighth": 8, "quarter": 4, "full": 1}
 CONFIGURATIONS = 44
 Rungs = dict[str, pd.DataFrame]
 
 
-def begun(root: Path) -> Rungs:
-    """The runs of each rung that has any, from the smallest up."""
-    names = [name for name in RUNGS if (root / f"results/ladder-{name}.csv.xz").exists()]
-    return {RUNGS[name]: saved_runs(root, f"ladder-{name}") for name in names}
+def at_full_size(runs: pd.DataFrame, shrunk_by: int) -> pd.DataFrame:
+    """Each model under its name in the paper's grid, since its own name is another configuration's on the next rung."""
+    sizes = zip(runs["depth"], runs["width"] * shrunk_by, strict=True)
+    return runs.assign(model=[f"mlp-{depth:.0f}x{width:.0f}" for depth, width in sizes])
 
 
 def read(root: Path) -> Rungs:
-    """Those that are whole. A rung's cheaper half alone would have other correlations."""
-    return {title: runs for title, runs in begun(root).items() if runs["cohort"].nunique() == CONFIGURATIONS}
+    """The runs of each rung that has any, from the smallest up."""
+    begun = {name: by for name, by in SHRUNK_BY.items() if (root / f"results/ladder-{name}.csv.xz").exists()}
+    return {f"1/{by}": at_full_size(saved_runs(root, f"ladder-{name}"), by) for name, by in begun.items()}
 
 
-def table_3(rungs: Rungs) -> str:
+def shared(rungs: Rungs) -> Rungs:
+    """The configurations that all rungs have. A grid's cheaper part has other correlations than the whole."""
+    common = reduce(pd.merge, (runs[AXES].drop_duplicates() for runs in rungs.values()))
+    return {title: runs.merge(common) for title, runs in rungs.items()}
+
+
+def table_3(rungs: Rungs, pairs: Iterable[Pair] = CORRELATIONS) -> str:
     def row(pair: Pair) -> list[str]:
         return [named(pair), *(cell(correlation(means, pair)) for means in rungs.values()), number(published(pair))]
 
     leads = ([*row, ""] for row in lead_rows(list(rungs.values())))
-    return markdown(["Spearman", *rungs, "Paper"], [*map(row, CORRELATIONS), *leads])
+    return markdown(["Spearman", *rungs, "Paper"], [*map(row, pairs), *leads])
 
 
 def within_table(rungs: Rungs) -> str:
@@ -61,28 +71,31 @@ def scorings_table(rungs: Rungs) -> str:
 
 
 def causes_table(rungs: Rungs) -> str:
-    """Unlike the other tables, it was chosen after the first two rungs were seen."""
+    """Unlike the other tables, it was chosen after the first two rungs were seen, and before the third."""
 
     def column(means: pd.DataFrame) -> list[object]:
         estimate(given := {}, "rho", spearman, means[STABLE_RANK], means[AUC], means["parameters"])
         by_rate = means.pivot_table(AUC, "model", "learning_rate")
         fitted, fast_leaks_less = means["train_accuracy"] > 0.95, by_rate[0.01] < by_rate[0.001]
-        return [cell(correlation(means, ("parameters", AUC))), cell(given), fitted.sum(), fast_leaks_less.sum()]
+        counts = (f"{each.sum()} of {len(each)}" for each in (fitted, fast_leaks_less))
+        return [cell(correlation(means, ("parameters", AUC))), cell(given), *counts]
 
     names = [
         "Parameter count with AUC",
         "Stable rank with AUC, given that count",
-        "Configurations that fit over 95% of their rows, of 44",
-        "Architectures that leak less at the higher rate, of 11",
+        "Configurations that fit over 95% of their rows",
+        "Architectures that leak less at the higher rate",
     ]
     return markdown(["", *rungs], zip(names, *map(column, rungs.values()), strict=True))
 
 
 def rebuild(root: Path) -> dict[str, str]:
-    rungs = read(root)
+    rungs = shared(begun := read(root))
     means = {title: cohort_means(runs) for title, runs in rungs.items()}
+    whole = {title: cohort_means(runs) for title, runs in begun.items() if runs["cohort"].nunique() == CONFIGURATIONS}
     return {
         "ladder": table_3(means),
+        "ladder-whole": table_3(whole, HEADLINES),
         "ladder-within": within_table(means),
         "ladder-causes": causes_table(means),
         "ladder-scorings": scorings_table(rungs),
