@@ -71,7 +71,7 @@ def scorings_table(rungs: Rungs) -> str:
 
 
 def causes_table(rungs: Rungs) -> str:
-    """Unlike the other tables, it was chosen after the first two rungs were seen, and before the third."""
+    """Unlike the other tables, it was chosen after the first two rungs were seen."""
 
     def column(means: pd.DataFrame) -> list[object]:
         estimate(given := {}, "rho", spearman, means[STABLE_RANK], means[AUC], means["parameters"])
