@@ -14,8 +14,8 @@ from eigenleak.study.calibration.fit_general import (
     with_predictions,
 )
 from eigenleak.study.calibration.general import LOSSES_ALONE, TIERS
-from results import ladder
 from results.correlations import HEADLINES, cell, cohort_means, correlation, lead_rows, named, rho, saved_runs
+from results.ladder import Rungs
 from results.markdown import markdown
 
 GRIDS = {
@@ -59,7 +59,7 @@ def carried_table(study: pd.DataFrame, grids: Grids) -> str:
     return markdown(["Fitted on MLPs", *grids], rows)
 
 
-def rebuild(root: Path) -> dict[str, str]:
-    grids, (scale, rung) = read(root), ladder.read(root).popitem()
+def rebuild(root: Path, grids: Grids, rungs: Rungs) -> dict[str, str]:
+    scale, rung = list(rungs.items())[-1]
     carried = carried_table(saved_runs(root, "study"), grids | {f"MLP at {scale}": rung})
     return {"families": correlations_table(grids), "carried": carried}

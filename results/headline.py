@@ -7,12 +7,12 @@ import pandas as pd
 
 from eigenleak.study.analysis.metrics import GAP, label
 from eigenleak.study.analysis.plots.canvas import BLUE, ORANGE, caption, panels
-from results import families, ladder
 from results.correlations import CLAIMED, cohort_means, correlation, published
+from results.families import Grids
+from results.ladder import Rungs
 
 
-def draw(root: Path) -> None:
-    rungs, others = ladder.shared(ladder.read(root)), families.read(root)
+def draw(root: Path, rungs: Rungs, others: Grids) -> None:
     means = [cohort_means(runs) for runs in (*rungs.values(), *others.values())]
     paper = len(rungs)
     places = np.r_[:paper, paper + 1.7 + 1.5 * np.arange(len(others))]

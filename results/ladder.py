@@ -89,8 +89,8 @@ def causes_table(rungs: Rungs) -> str:
     return markdown(["", *rungs], zip(names, *map(column, rungs.values()), strict=True))
 
 
-def rebuild(root: Path) -> dict[str, str]:
-    rungs = shared(begun := read(root))
+def rebuild(begun: Rungs) -> dict[str, str]:
+    rungs = shared(begun)
     means = {title: cohort_means(runs) for title, runs in rungs.items()}
     whole = {title: cohort_means(runs) for title, runs in begun.items() if runs["cohort"].nunique() == CONFIGURATIONS}
     return {

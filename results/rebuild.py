@@ -10,8 +10,9 @@ BLOCK = re.compile(r"<!-- ([\w-]+) -->.*?<!-- end -->", re.DOTALL)
 
 
 def main() -> None:
-    tables = study.rebuild(ROOT) | scaled.rebuild(ROOT) | ladder.rebuild(ROOT) | families.rebuild(ROOT)
-    headline.draw(ROOT)
+    rungs, grids = ladder.read(ROOT), families.read(ROOT)
+    tables = study.rebuild(ROOT) | scaled.rebuild(ROOT) | ladder.rebuild(rungs) | families.rebuild(ROOT, grids, rungs)
+    headline.draw(ROOT, ladder.shared(rungs), grids)
     for name in ("results", "paper", "calibration"):
         page = ROOT / f"docs/{name}.md"
         page.write_text(BLOCK.sub(lambda at: f"<!-- {at[1]} -->\n\n{tables[at[1]]}\n\n<!-- end -->", page.read_text()))
