@@ -78,28 +78,41 @@ def test_the_workers_use_every_core_between_them_whatever_the_nanny_sets(team):
             client.run(exec, "import eigenleak.runtime.executors.cluster as c; c.cpu_count = c.real", {})
 
 
-@pytest.fixture
-def cutting_proxy(team):
-    """In front of the server. It cuts short its reply to the second and the fourth request of each kind."""
-    seen, cut = Counter(), set()
+@pytest.fixture(params=["cut", "dropped", "502"])
+def faulty_proxy(request, team):
+    """In front of the server. It spoils its reply to the first and the third request of each kind. Only the first can
+    fail to reach the server."""
+    fault, seen = request.param, Counter()
 
     class Handler(BaseHTTPRequestHandler):
         def relay(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            path = re.split(r"\?|(?<=/artifacts)/", self.path)[0]
+            kind = f"{self.command} {'/'.join(path.split('/')[-2:])}"
+            seen[kind] += 1
+            is_spoilt = seen[kind] in (1, 3)
+            if fault == "cut" or seen[kind] > 1:
+                status, content = self.ask_server(body)
+            if not is_spoilt:
+                self.answer(status, content, len(content))
+            elif fault == "cut":
+                self.answer(status, content[: len(content) // 2], len(content))
+            elif fault == "502":
+                self.send_error(502)
+
+        def ask_server(self, body):
             headers = {"Content-Type": self.headers.get("Content-Type", "application/octet-stream")}
             request = urllib.request.Request(team.tracking_uri + self.path, body or None, headers, method=self.command)
             try:
                 reply = urllib.request.urlopen(request)
             except urllib.error.HTTPError as error:
                 reply = error
-            content, kind = reply.read(), (self.command, re.split(r"\?|(?<=/artifacts)/", self.path)[0].split("/")[-1])
-            self.send_response(reply.status)
-            self.send_header("Content-Length", str(len(content)))
+            return reply.status, reply.read()
+
+        def answer(self, status, content, length):
+            self.send_response(status)
+            self.send_header("Content-Length", str(length))
             self.end_headers()
-            seen[kind] += 1
-            if seen[kind] in (2, 4):
-                cut.add(kind[1])
-                content = content[: len(content) // 2]
             self.wfile.write(content)
 
         do_GET = do_POST = do_PUT = relay
@@ -109,18 +122,20 @@ def cutting_proxy(team):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
         threading.Thread(target=proxy.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{proxy.server_port}", cut
+        yield SimpleNamespace(uri=f"http://127.0.0.1:{proxy.server_port}", fault=fault, seen=seen)
         proxy.shutdown()
 
 
-def test_a_cut_reply_is_asked_for_again_and_doubles_no_run(team, cutting_proxy, workspace, sweep_file, figures):
-    (uri, cut), file = cutting_proxy, sweep_file(name="cut")
+def test_a_lost_reply_is_asked_for_again_and_doubles_no_run(team, faulty_proxy, workspace, sweep_file, figures):
+    name, uri = faulty_proxy.fault + " reply", faulty_proxy.uri
+    file = sweep_file(name=name)
     eigenleak.run_sweep(file)
     assert eigenleak.run_sweep(file, tracking_uri=uri).trained == 4
-    assert cut >= {"create", "log-batch", "update", "search", "artifacts"}
-    pd.testing.assert_frame_equal(figures("cut", uri), figures("cut"), check_exact=True)
+    writes = ["experiments/create", "runs/create", "runs/log-inputs", "runs/log-batch", "runs/update"]
+    assert set(faulty_proxy.seen) >= {f"POST {write}" for write in writes} | {"PUT mlflow-artifacts/artifacts"}
+    pd.testing.assert_frame_equal(figures(name, uri), figures(name), check_exact=True)
     with open_store(team.tracking_uri) as store:
-        assert [run.status for run in store.runs(store.experiment("cut"))] == ["FINISHED"] * 4
+        assert [run.status for run in store.runs(store.experiment(name))] == ["FINISHED"] * 4
 
 
 def test_the_server_answers_through_a_tunnel_on_any_port_and_to_no_other_name(team):

@@ -18,7 +18,7 @@ from eigenleak.core.containment import contained
 from eigenleak.core.errors import InputError
 from eigenleak.core.interruption import uninterrupted
 from eigenleak.runtime.store.backend import DATASET_USE, Experiment, Lineage, Point, RunRow, StoreError, now, read_runs
-from eigenleak.runtime.store.server import impatient, is_server, retried
+from eigenleak.runtime.store.server import impatient, is_server, resent, retried
 
 
 @contextmanager
@@ -87,7 +87,7 @@ class Client:
 
     @_as_store_errors()
     def create_experiment(self, name: str, folder: str | None, tags: dict[str, str]) -> str:
-        return self._client.create_experiment(name, folder, tags)
+        return resent(self._client.create_experiment)(name, folder, tags)
 
     @_as_store_errors()
     def tag_experiment(self, experiment: str, key: str, value: str) -> None:
@@ -114,7 +114,7 @@ class Client:
 
     @_as_store_errors()
     def create_run(self, experiment: str, started: int, tags: dict[str, str]) -> tuple[str, str]:
-        info = retried(self._client.create_run)(experiment, started, tags).info
+        info = resent(self._client.create_run)(experiment, started, tags).info
         if is_server(self.uri):  # if it stopped before it had answered, it was asked again, and made the run twice
             for twin in self._search(experiment, f"attributes.start_time = {started}"):
                 if twin.id != info.run_id and tags.items() <= twin.tags.items():
@@ -135,11 +135,12 @@ class Client:
     @_as_store_errors()
     def log_dataset(self, run: str, dataset: Lineage) -> None:
         described = entities.Dataset(dataset.name, dataset.digest, "code", dataset.source, profile=dataset.profile)
-        retried(self._client.log_inputs)(run, [entities.DatasetInput(described, [entities.InputTag(*DATASET_USE)])])
+        resent(self._client.log_inputs)(run, [entities.DatasetInput(described, [entities.InputTag(*DATASET_USE)])])
 
     @_as_store_errors()
     def history(self, run: str, metric: str) -> list[float]:
-        return [point.value for point in sorted(self._client.get_metric_history(run, metric), key=lambda at: at.step)]
+        points = retried(self._client.get_metric_history)(run, metric)
+        return [point.value for point in sorted(points, key=lambda at: at.step)]
 
     @_as_store_errors()
     def end(self, run: str, status: str) -> None:

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 import tenacity
 
 _IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+_OUTAGE_SECONDS = 240  # as long as MLflow's client keeps trying any other request
 
 retried = tenacity.retry(
     # These are urllib3's words. MLflow passes on its errors only as text.
@@ -19,6 +20,18 @@ retried = tenacity.retry(
 )
 """Asks again if the server stops in the middle of its reply. MLflow's client does so only if no reply has begun.
 The server may have carried out the first request, so repeating it must do no harm."""
+
+_UNANSWERED = r"API request to \S+ failed with (timeout )?exception (?!.*Max retries exceeded)"
+_SERVER_FAILED = r"API request to endpoint \S+ failed with error code 5|(INTERNAL_ERROR|TEMPORARILY_UNAVAILABLE): "
+
+resent = tenacity.retry(
+    retry=tenacity.retry_if_exception_message(match=f"{_UNANSWERED}|{_SERVER_FAILED}"),
+    wait=tenacity.wait_exponential(0.1, max=30, exp_base=4),
+    stop=tenacity.stop_after_delay(_OUTAGE_SECONDS),
+    reraise=True,
+)
+"""For a write that creates something. MLflow's client gives up on that as soon as it may have reached the server: at a
+lost connection, a timeout, or a gateway's error. The caller must deal with a write that was carried out twice."""
 
 
 def is_server(uri: str) -> bool:
