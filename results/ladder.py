@@ -1,7 +1,5 @@
 """The paper's grid on CIFAR-10 (JPEG copy) at each scale of sweeps/ladder/: the tables of docs/paper.md."""
 
-from collections.abc import Iterable
-from functools import reduce
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +9,6 @@ from eigenleak.study.analysis.metrics import AUC, STABLE_RANK
 from eigenleak.study.analysis.paper.published import CORRELATIONS
 from eigenleak.study.analysis.resampling import estimate, spearman
 from results.correlations import (
-    AXES,
     HEADLINES,
     Pair,
     cell,
@@ -37,23 +34,18 @@ def at_full_size(runs: pd.DataFrame, shrunk_by: int) -> pd.DataFrame:
 
 
 def read(root: Path) -> Rungs:
-    """The runs of each rung that has any, from the smallest up."""
+    """The runs of each finished rung, from the smallest up. Part of a grid has other correlations than the whole."""
     begun = {name: by for name, by in SHRUNK_BY.items() if (root / f"results/ladder-{name}.csv.xz").exists()}
-    return {f"1/{by}": at_full_size(saved_runs(root, f"ladder-{name}"), by) for name, by in begun.items()}
+    rungs = {f"1/{by}": at_full_size(saved_runs(root, f"ladder-{name}"), by) for name, by in begun.items()}
+    return {title: runs for title, runs in rungs.items() if runs["cohort"].nunique() == CONFIGURATIONS}
 
 
-def shared(rungs: Rungs) -> Rungs:
-    """The configurations that all rungs have. A grid's cheaper part has other correlations than the whole."""
-    common = reduce(pd.merge, (runs[AXES].drop_duplicates() for runs in rungs.values()))
-    return {title: runs.merge(common) for title, runs in rungs.items()}
-
-
-def table_3(rungs: Rungs, pairs: Iterable[Pair] = CORRELATIONS) -> str:
+def table_3(rungs: Rungs) -> str:
     def row(pair: Pair) -> list[str]:
         return [named(pair), *(cell(correlation(means, pair)) for means in rungs.values()), number(published(pair))]
 
     leads = ([*row, ""] for row in lead_rows(list(rungs.values())))
-    return markdown(["Spearman", *rungs, "Paper"], [*map(row, pairs), *leads])
+    return markdown(["Spearman", *rungs, "Paper"], [*map(row, CORRELATIONS), *leads])
 
 
 def within_table(rungs: Rungs) -> str:
@@ -89,13 +81,10 @@ def causes_table(rungs: Rungs) -> str:
     return markdown(["", *rungs], zip(names, *map(column, rungs.values()), strict=True))
 
 
-def rebuild(begun: Rungs) -> dict[str, str]:
-    rungs = shared(begun)
+def rebuild(rungs: Rungs) -> dict[str, str]:
     means = {title: cohort_means(runs) for title, runs in rungs.items()}
-    whole = {title: cohort_means(runs) for title, runs in begun.items() if runs["cohort"].nunique() == CONFIGURATIONS}
     return {
         "ladder": table_3(means),
-        "ladder-whole": table_3(whole, HEADLINES),
         "ladder-within": within_table(means),
         "ladder-causes": causes_table(means),
         "ladder-scorings": scorings_table(rungs),

@@ -12,7 +12,7 @@ BLOCK = re.compile(r"<!-- ([\w-]+) -->.*?<!-- end -->", re.DOTALL)
 def main() -> None:
     rungs, grids = ladder.read(ROOT), families.read(ROOT)
     tables = study.rebuild(ROOT) | scaled.rebuild(ROOT) | ladder.rebuild(rungs) | families.rebuild(ROOT, grids, rungs)
-    headline.draw(ROOT, ladder.shared(rungs), grids)
+    headline.draw(ROOT, rungs, grids)
     for name in ("results", "paper", "calibration"):
         page = ROOT / f"docs/{name}.md"
         page.write_text(BLOCK.sub(lambda at: f"<!-- {at[1]} -->\n\n{tables[at[1]]}\n\n<!-- end -->", page.read_text()))
