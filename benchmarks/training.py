@@ -26,6 +26,7 @@ from eigenleak.families.networks.architectures.built_in import small_cnn, small_
 from eigenleak.families.networks.engines.batched.learner import WIDE, TorchLearner
 from eigenleak.families.networks.engines.blueprint import Blueprint, Network
 from eigenleak.families.networks.engines.choice import learner_for
+from eigenleak.families.networks.engines.kernel.learner import KernelLearner
 from eigenleak.families.networks.engines.member.objective import Objective
 from eigenleak.families.networks.engines.network import new_module
 from eigenleak.families.networks.engines.plain import PlainModule
@@ -118,6 +119,16 @@ class DirectLearner(TorchLearner):
 class DelayedLearner(TorchLearner):
     def windowed_from(self, hardware: Hardware) -> int | None:
         return WIDE
+
+
+class DirectKernel(KernelLearner):
+    def delays(self) -> bool:
+        return False
+
+
+class DelayedKernel(KernelLearner):
+    def delays(self) -> bool:
+        return True
 
 
 def lightning(blueprint: Blueprint, x: torch.Tensor, y: torch.Tensor) -> Callable[[Stopwatch], object]:
@@ -244,16 +255,21 @@ def everyday(precision: str, seconds: float, rounds: int) -> None:
         print_row(name, learner_for(blueprint, HARDWARE).engine, *times, *ratios)
 
 
-def engines(precision: str, seconds: float) -> None:
+def engines(precision: str, seconds: float, rounds: int) -> None:
     """Each way in which the paper's widest MLPs could be trained here, beside the peers."""
-    kinds = VmapLearner, DirectLearner, DelayedLearner, None
-    print_header("Work", "Plain loop", "Fused SGD", "`vmap`", "`torch`, direct", "`torch`, delayed", "As chosen")
+    kinds = {"`vmap`": VmapLearner, "`torch`": DirectLearner, "`torch`, delayed": DelayedLearner}
+    if not ON_GPU:
+        kinds |= {"`kernel`": DirectKernel, "`kernel`, delayed": DelayedKernel}
+    print_header("Work", "Plain loop", "Fused SGD", *kinds)
     for shape in SHAPES[3:]:
         blueprint, features, labels = problem(*shape, precision)
         x, y = (torch.from_numpy(each).to(DEVICES[0]) for each in (features, labels))
-        loops = peers.plain(blueprint.widths, x, y), peers.fused(blueprint.widths, x, y, precision == "bf16")
-        ways = *map(loop, loops), *(ours(blueprint, features, labels, each) for each in kinds)
-        times = (f"{1e3 * per_step(way, seconds):.3g}" for way in ways)
+        timings = []
+        for _ in range(rounds):
+            loops = peers.plain(blueprint.widths, x, y), peers.fused(blueprint.widths, x, y, precision == "bf16")
+            ways = *map(loop, loops), *(ours(blueprint, features, labels, each) for each in kinds.values())
+            timings.append([per_step(way, seconds) for way in ways])
+        times = (f"{1e3 * each:.3g}" for each in np.median(timings, axis=0))
         print_row("`mlp-{1}x{2}`, {0:,} inputs".format(*shape), *times)
 
 
@@ -289,7 +305,7 @@ def main() -> None:
             blueprint.widths, torch.from_numpy(x).to(DEVICES[0]), torch.from_numpy(y).to(DEVICES[0]), True
         )
         print(f"\nAutocast is emulated here: {1e3 * per_step(loop(steps), options.seconds):.3g} ms on the second row.")
-    engines(precision, 4 * options.seconds)  # long enough for several windows
+    engines(precision, 4 * options.seconds, options.rounds)  # long enough for several windows
     if options.project:
         project(precision, options.seconds)
 

@@ -74,9 +74,14 @@ def assert_equal_members(found, wanted, tolerance=2e-5):
     assert found.metrics == wanted.metrics
 
 
-@pytest.fixture(params=[KernelLearner, TorchLearner, VmapLearner], ids=lambda learner: learner.engine)
+class DelayedKernel(KernelLearner):
+    def delays(self):
+        return True
+
+
+@pytest.fixture(params=[KernelLearner, DelayedKernel, TorchLearner, VmapLearner], ids=lambda learner: learner.__name__)
 def engine(request):
-    if request.param is KernelLearner and build.load_kernel("float32") is None:
+    if issubclass(request.param, KernelLearner) and build.load_kernel("float32") is None:
         pytest.skip("no C compiler")
     return request.param
 
@@ -104,7 +109,7 @@ def test_a_batch_norm_member_equals_the_plain_one_and_skips_a_batch_of_one(chang
     blueprint = replace(RECIPE, batch_norm=True, dropout=0.2, **changes)
     examples, members = problem(blueprint)
     (plain,) = train(PlainLearner(blueprint), examples, members[1:2])
-    for engine in (VmapLearner, KernelLearner):
+    for engine in (VmapLearner, KernelLearner, DelayedKernel):
         assert_equal_members(train(engine(blueprint), examples, members)[1], plain, 2e-5 if steps == 10 else 2e-4)
     assert plain.model.tensors["1.0.num_batches_tracked"] == 2 * steps
 
@@ -118,8 +123,9 @@ def test_members_may_have_different_numbers_of_rows(engine, monkeypatch):
         assert_equal_members(found, wanted)
 
 
-def test_an_epoch_cut_into_several_lightning_steps_gives_the_same_weights(engine, monkeypatch):
-    blueprint = replace(RECIPE, optimizer="adamw", dropout=0.1)
+@pytest.mark.parametrize("changes", [dict(optimizer="adamw"), dict(batch_size=8)], ids=["adamw", "sgd"])
+def test_an_epoch_cut_into_several_lightning_steps_gives_the_same_weights(engine, monkeypatch, changes):
+    blueprint = replace(RECIPE, dropout=0.1, **changes)
     whole = train(engine(blueprint), *problem(blueprint))
     monkeypatch.setattr(engine, "windows_a_step", lambda *_: 1)
     np.testing.assert_array_equal(
@@ -235,6 +241,45 @@ def test_each_kind_of_bf16_product_takes_the_same_steps(bf16_kernels, monkeypatc
         states.append(train(KernelLearner(blueprint), *problem(blueprint, members=1, rows=batch_size))[0].model.tensors)
     for state in states[1:]:
         torch.testing.assert_close(state, states[0], atol=2e-5, rtol=0)
+
+
+WIDE = replace(RECIPE, widths=(170, 530, 3), learning_rate=0.005, weight_decay=0.1, epochs=1)
+
+
+def test_delayed_steps_equal_the_plain_engines_over_several_groups_and_bands():
+    examples, members = problem(WIDE, members=1)
+    plain, direct, delayed = (
+        train(engine(WIDE), examples, members)[0] for engine in (PlainLearner, KernelLearner, DelayedKernel)
+    )
+    assert_equal_members(delayed, plain)
+    assert not np.array_equal(delayed.outputs.values, direct.outputs.values)
+
+
+def test_delayed_steps_in_bf16_stray_from_float32_no_further_than_direct_ones(bf16_kernels, monkeypatch):
+    examples, members = problem(WIDE, members=1)
+    (exact,) = train(KernelLearner(WIDE), examples, members)
+    for built in bf16_kernels:
+        monkeypatch.setattr(kernel_stack, "load_kernel", lambda _, built=built: built)
+        direct, delayed = (
+            (
+                train(engine(WIDE), examples, members)[0].model.tensors["0.weight"] - exact.model.tensors["0.weight"]
+            ).norm()
+            for engine in (KernelLearner, DelayedKernel)
+        )
+        assert 0 < delayed < 1.3 * direct
+
+
+@pytest.mark.parametrize(
+    ("widths", "precision", "delays"),
+    [
+        ((3072, 512, 10), "bf16", True),
+        ((3072, 512, 10), "float32", False),
+        ((784, 1024, 10), "bf16", False),
+        ((20_000, 64, 10), "bf16", False),
+    ],
+)
+def test_only_a_large_first_layer_in_bf16_is_delayed(widths, precision, delays):
+    assert KernelLearner(Blueprint(widths, precision=precision)).delays() is delays
 
 
 def torch_stack(blueprint, dtype, windowed_from, rows=301):

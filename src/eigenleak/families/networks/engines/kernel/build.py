@@ -17,7 +17,7 @@ from eigenleak.core.hashing import short_hash
 logger = logging.getLogger(__name__)
 
 _SOURCE = Path(__file__).with_name("kernel.c")
-_PARTS = (_SOURCE, _SOURCE.with_name("kernel_vectors.h"), _SOURCE.with_name("kernel_amx.h"))
+_PARTS = (_SOURCE, *sorted(_SOURCE.parent.glob("*.h")))
 _ARCH_PRCTL, _REQUEST_PERMISSION, _TILE_DATA = 158, 0x1023, 18
 
 
@@ -28,7 +28,7 @@ class Model(ctypes.Structure):
         *((name, ctypes.c_int64) for name in ("depth", "batch", "optimiser", "loss", "steps")),
         *((name, ctypes.c_void_p) for name in ("widths", "weights", "momentum", "squares", "scratch", "running")),
         *((name, ctypes.c_void_p) for name in ("features", "values", "class_weights", "labels", "dropout_keys")),
-        *((name, ctypes.c_void_p) for name in ("noise", "generator")),
+        *((name, ctypes.c_void_p) for name in ("noise", "generator", "window")),
         *((name, ctypes.c_double) for name in ("rate", "beta1", "beta2", "epsilon", "decay", "dropout", "smoothing")),
         *((name, ctypes.c_double) for name in ("max_norm", "noise_multiplier", "expected_batch")),
     )

@@ -29,14 +29,14 @@ enum { LANES = 4, TILE = 2 };
 #else
 enum { LANES = 4, TILE = 1 };
 #endif
-enum { ROW = 32, VECS = ROW / LANES };
+enum { ROW = 32, VECS = ROW / LANES, BLOCK = ROW * ROW };
 
 typedef float vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int32_t mask __attribute__((vector_size(4 * LANES)));
 typedef uint32_t bits __attribute__((vector_size(4 * LANES)));
 typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
 
-/* One member. `kernel.py` has the same fields in the same order, and checks every size. */
+/* One member. `build.py` has the same fields in the same order, and `stack.py` checks every size. */
 typedef struct {
     int64_t depth, batch, optimiser, loss, steps; /* `steps` are those already taken */
     const int64_t *widths;
@@ -47,6 +47,7 @@ typedef struct {
     const int32_t *dropout_keys;
     float *noise;        /* DP-SGD's, laid out as the weights */
     uint32_t *generator; /* 4 * 16 random words */
+    float *window;       /* to delay the first layer's steps: 8 * 32 * (3 * its inputs + 2 * its outputs), padded */
     double rate, beta1, beta2, epsilon, decay, dropout, smoothing, max_norm, noise_multiplier, expected_batch;
 } Model;
 enum { SGD, ADAM, ADAMW };
@@ -66,6 +67,11 @@ typedef struct { int64_t units; float *w, *m, *v, *running, *standard, *gain; } 
 
 INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 INLINE int64_t padded(int64_t n) { return (n + ROW - 1) / ROW * ROW; }
+INLINE vec half_row(const float *block, int r, int v, int64_t rows) { return r < rows ? AT(block) : (vec){0}; }
+
+/* Run `call` with `rows` rows; as a compile-time constant where they are a whole block, which is the usual case. */
+#define ON_ROWS(count, call) do { \
+    if ((count) >= ROW) { enum { rows = ROW }; call; } else { int64_t rows = (count); call; } } while (0)
 
 INLINE vec root(vec x) {
 #if defined(__AVX512F__)
@@ -150,7 +156,10 @@ static void drop(float *values, int64_t units, int64_t first, uint32_t key, doub
 /* Either file defines a dense layer's two passes.
  *   forward    the outputs of 32 records
  *   backward   pass the error of the outputs down to the inputs (unless they are the data), and take any `step`
- * Their `spare` or `by_record` is free space: padded(batch) rows, and twice the widest layer's activations. */
+ * Their `spare` or `by_record` is free space: padded(batch) rows, and twice the widest layer's activations.
+ * It also defines products of `Packed` blocks.
+ *   pack_row, pack_right   one row of a left operand, and a whole right one
+ *   multiply               the sum of `count` products, which it may `add` to what is there */
 #if defined(MAY_USE_AMX) && defined(__AMX_BF16__) && defined(__AVX512F__)
 #define AMX
 #include "kernel_amx.h"
@@ -168,6 +177,8 @@ static __attribute__((noinline)) void backward_any(int adam, const Layer *layer,
                                                    float *by_record, float kept_scale, const Step *step) {
     backward(adam, layer->noise != 0, layer, first, records, by_record, kept_scale, step);
 }
+
+#include "kernel_window.h"
 
 INLINE float lane_sum(vec x) {
     quad sum = {0};
@@ -401,17 +412,27 @@ double train_batches(Model *model, const int64_t *order, const int64_t *ends, in
         next += 2 * padded(batch) * units, at += 2 * units, running += 2 * units;
     }
     float *by_record = next;
+    int delayed = model->window && !adam && !private && batch <= ROW;
+    Window window = delayed ? window_of(layers, model->window, next_step(model)) : (Window){0};
     double loss = 0;
     for (int64_t n = 0, start = 0; n < steps; start = ends[n++], model->steps++) {
         int64_t records = ends[n] - start;
         float divisor = private ? 1 : divisor_of(model, order + start, records);
-        for (int64_t b = 0; b < records; b += ROW)
+        if (delayed && n % WINDOW == 0) {
+            for (int64_t t = n, from = start; t < least(n + WINDOW, steps); from = ends[t++]) {
+                gather(layers->a, model->features, widths[0], order + from, ends[t] - from, by_record);
+                foresee(&window);
+            }
+            look_ahead(&window);
+        }
+        for (int64_t b = 0; b < records && !delayed; b += ROW)
             gather(layers->a + b * padded(widths[0]), model->features, widths[0], order + start + b,
                    least(ROW, records - b), by_record);
         for (int64_t l = 0; l < depth; l++) {
             int64_t units = widths[l + 1];
             float *out = layers[l + 1].a;
-            for (int64_t b = 0; b < records; b += ROW)
+            if (delayed && !l) forward_delayed(&window, n % WINDOW, out, by_record);
+            else for (int64_t b = 0; b < records; b += ROW)
                 forward(layers + l, layers[l].a + b * padded(widths[l]), out + b * padded(units), by_record);
             if (l + 1 == depth) break;
             if (running) normalise(norms + l + 1, out, records);
@@ -439,7 +460,8 @@ double train_batches(Model *model, const int64_t *order, const int64_t *ends, in
         }
         Step step = next_step(model);
         for (int64_t l = depth - 1; l >= 0; l--) {
-            if (adam || private) backward_any(adam, layers + l, l == 0, records, by_record, kept_scale, &step);
+            if (delayed && !l) backward_delayed(&window, n % WINDOW, records, by_record, step);
+            else if (adam || private) backward_any(adam, layers + l, l == 0, records, by_record, kept_scale, &step);
             else backward_sgd(layers + l, l == 0, records, by_record, kept_scale, step);
             if (running && l) backward_norm(adam, norms + l, layers[l].error, records, step);
         }

@@ -4,7 +4,7 @@
  * be loaded until the stores to it have landed, so each operand is packed one block ahead of its use.
  */
 
-enum { HALF = ROW / 2, BLOCK = ROW * ROW, ROW_BYTES = 4 * ROW };
+enum { HALF = ROW / 2, ROW_BYTES = 4 * ROW };
 
 /* A block in bf16, as two tiles. Terms k and k + 16 of a sum share a word. */
 typedef struct { bits tile[2][HALF]; } __attribute__((may_alias)) Packed;
@@ -19,7 +19,7 @@ INLINE void configure_tiles(void) {
 }
 
 INLINE bits pair(vec a, vec b) { return rounded(b) | ((bits)a + 0x8000) >> 16; }
-INLINE vec half_row(const float *block, int r, int v, int64_t rows) { return r < rows ? AT(block) : (vec){0}; }
+INLINE void pack_row(Packed *to, int r, const vec *row) { to->tile[r / HALF][r % HALF] = pair(row[0], row[1]); }
 
 /* A left operand, whose sums run along its rows. Those from `rows` on count as zeros. The block `soon` is fetched. */
 INLINE void pack_left(Packed *to, const float *block, int64_t rows, const float *soon) {
@@ -58,9 +58,13 @@ INLINE void store_sums(float *block) {
     FENCE;
 }
 
-/* Run `call` with `rows` rows; as a compile-time constant where they are a whole block, which is the usual case. */
-#define ON_ROWS(count, call) do { \
-    if ((count) >= ROW) { enum { rows = ROW }; call; } else { int64_t rows = (count); call; } } while (0)
+INLINE void multiply(int add, float *sums, const Packed *left, const Packed *right, int64_t count) {
+    ALIGNED float products[BLOCK];
+    clear_sums();
+    for (int64_t n = 0; n < count; n++) add_product(left + n, right + n);
+    store_sums(add ? products : sums);
+    for (int n = 0; add && n < BLOCK; n++) sums[n] += products[n];
+}
 
 static void forward(const Layer *layer, const float *in, float *out, float *spare) {
     int64_t outputs = layer->outputs, panels = padded(layer->inputs) / ROW, panel = outputs * ROW;

@@ -50,6 +50,7 @@ INLINE const float *down(float *to, const float *from, int64_t rows) {
     return to;
 }
 #else
+INLINE vec word(vec a, vec b) { return a; }
 INLINE const float *along(float *to, const float *from, int64_t rows) { return from; }
 INLINE const float *down(float *to, const float *from, int64_t rows) { return from; }
 #endif
@@ -181,4 +182,30 @@ INLINE void backward(int adam, int noisy, const Layer *layer, int first, int64_t
             bias[o] -= step->rate * velocity[o];
         }
     }
+}
+
+/* A block as an operand, in WORDS words for each 32 terms of a sum. */
+typedef struct { float words[ROW * WORDS]; } Packed;
+
+INLINE void pack_row(Packed *to, int r, const vec *row) {
+    UNROLL for (int v = 0; v < WORDS / LANES; v++)
+        ((vec *)to)[r * WORDS / LANES + v] = word(row[v], row[v + WORDS % ROW / LANES]);
+}
+
+INLINE void pack_right(Packed *to, const float *block, int64_t rows) {
+    for (int r = 0; r < WORDS; r++)
+        UNROLL for (int v = 0; v < VECS; v++)
+            AT(to) = word(half_row(block, r, v, rows), half_row(block, r + WORDS % ROW, v, rows));
+}
+
+INLINE void multiply_rows(int rows, int add, float *sums, const float *left, const Packed *right, int64_t count) {
+    vec sum[TILE][VECS];
+    EACH(rows) sum[r][v] = add ? AT(sums) : (vec){0};
+    for (int64_t n = 0; n < count; n++, left += ROW * WORDS)
+        product(rows, sum, left, WORDS, 1, right[n].words, ROW, (Soon){0});
+    EACH(rows) AT(sums) = sum[r][v];
+}
+
+INLINE void multiply(int add, float *sums, const Packed *left, const Packed *right, int64_t count) {
+    TILED(ROW, multiply_rows(rows, add, sums + i * ROW, left->words + i * WORDS, right, count));
 }

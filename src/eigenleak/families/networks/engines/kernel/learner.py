@@ -9,6 +9,8 @@ from eigenleak.families.networks.engines.learner import COMMON_SETTINGS, Network
 from eigenleak.families.networks.engines.plain import PlainLearner
 from eigenleak.families.networks.engines.stacks.learner import Chunking, StackLearner, StackMaker
 
+_WIDE, _UNCACHED = 512, 1 << 20
+
 
 class KernelLearner(StackLearner):
     engine = "kernel"
@@ -23,5 +25,10 @@ class KernelLearner(StackLearner):
     def chunking(self, pool: int, members: int, hardware: Hardware) -> Chunking:
         return Chunking(1, super().chunking(pool, members, hardware).chunk)
 
+    def delays(self) -> bool:
+        """Whether the first layer's steps are worth delaying. That costs products, which float32 can't spare."""
+        inputs, outputs = self.blueprint.widths[:2]
+        return self.blueprint.precision == "bf16" and min(inputs, outputs) >= _WIDE and inputs * outputs >= _UNCACHED
+
     def stack_maker(self, examples: Examples, hardware: Hardware) -> StackMaker:
-        return lambda courses, _: KernelStack(self.blueprint, courses[0], examples)
+        return lambda courses, _: KernelStack(self.blueprint, courses[0], examples, self.delays())

@@ -13,7 +13,7 @@ from eigenleak.families.networks.engines.member.draws import dropout_keys, start
 from eigenleak.families.networks.engines.member.optimisers import BETA_2, EPSILON
 from eigenleak.families.networks.engines.network import State, mlp_values, state_dict
 
-_ROW = 32
+_ROW, _WINDOW = 32, 8
 _OPTIMISERS, _LOSSES = ("sgd", "adam", "adamw"), ("cross-entropy", "binary", "squared error")
 _OF_A_NORM = ("weight", "bias", "running_mean", "running_var")
 
@@ -33,7 +33,7 @@ class KernelStack:
     C checks no bound, so every size and index is checked here.
     """
 
-    def __init__(self, blueprint: Blueprint, course: Course, examples: Examples):
+    def __init__(self, blueprint: Blueprint, course: Course, examples: Examples, delayed: bool = False):
         widths, objective, features, labels = blueprint.widths, course.objective, examples.features, examples.labels
         kernel = load_kernel(blueprint.precision)
         assert kernel
@@ -60,6 +60,8 @@ class KernelStack:
             "class_weights": objective.class_weights,
             "dropout_keys": dropout_keys(course.seed, len(widths) - 2),
         }
+        if delayed:
+            self._arrays["window"] = _aligned_zeros(_WINDOW * _ROW * (3 * _padded(widths[0]) + 2 * _padded(widths[1])))
         if normalised:
             self._arrays["running"] = _aligned_zeros(sum(of_norms))
         if blueprint.is_regression:
