@@ -25,7 +25,7 @@ INLINE void pack_row(Packed *to, int r, const vec *row) { to->tile[r / HALF][r %
 INLINE void pack_left(Packed *to, const float *block, int64_t rows, const float *soon) {
     UNROLL for (int r = 0; r < ROW; r++) {
         if (soon) __builtin_prefetch(soon + r * ROW, 0, 2), __builtin_prefetch(soon + r * ROW + HALF, 0, 2);
-        to->tile[r / HALF][r % HALF] = pair(half_row(block, r, 0, rows), half_row(block, r, 1, rows));
+        pack_row(to, r, (vec[]){half_row(block, r, 0, rows), half_row(block, r, 1, rows)});
     }
 }
 
