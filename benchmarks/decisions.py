@@ -29,6 +29,7 @@ from eigenleak.maths.deciding.decision import Decision
 from eigenleak.maths.deciding.groups import CLASS, Group, groups_of
 from eigenleak.maths.deciding.pooled import PooledThreshold
 from eigenleak.maths.deciding.rule import INCONCLUSIVE, NOT_SHOWN, OVER
+from eigenleak.maths.deciding.staging import passes_over
 from eigenleak.maths.file_attack import FILE, JOINT, PROBE, FileAttack, Traces
 from eigenleak.maths.membership import Design
 from eigenleak.maths.moments import Observations
@@ -82,7 +83,7 @@ def audit(folder: Path, cache: Path, case: Case, number: int, first_block: int) 
     for look in looks(design):
         if not checks.is_open(findings):
             break
-        if decision and decision.passes_over(look):
+        if decision and passes_over(decision, look):
             continue
         if (models := look.shadows + 1) > usual:
             signals, traces = population.cohort(folder, cache, case, number, models)

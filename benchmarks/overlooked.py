@@ -21,6 +21,7 @@ from eigenleak.maths.deciding.adequacy import USUAL_SHADOWS, Look, looks
 from eigenleak.maths.deciding.decision import Decision, Limits
 from eigenleak.maths.deciding.groups import CLASS, Group, groups_of
 from eigenleak.maths.deciding.rule import NOT_SHOWN
+from eigenleak.maths.deciding.staging import goes_on, passes_over
 from eigenleak.maths.membership import Design
 from eigenleak.maths.moments import Observations
 from eigenleak.maths.signals import Signals
@@ -45,11 +46,11 @@ def design_of(seed: int) -> Design:
 def audit(cohort: Cohort, groups: Sequence[Group] = (), limits: Limits = LIMITS) -> Decision:
     decision = None
     for look in looks(design_of(0)):
-        if decision and decision.passes_over(look):
+        if decision and passes_over(decision, look):
             continue
         observed = Observations(cohort(look.shadows + 1), design_of(0).blocks(range(look.shadows + 1)))
         decision = Decision(observed, limits, look, groups)
-        if not decision.goes_on or look.shadows >= USUAL_SHADOWS:
+        if not goes_on(decision) or look.shadows >= USUAL_SHADOWS:
             break
     return decision
 

@@ -13,6 +13,7 @@ from eigenleak.maths.deciding.decision import Decision, Limits, Weakness
 from eigenleak.maths.deciding.groups import groups_of
 from eigenleak.maths.deciding.pooled import PooledThreshold
 from eigenleak.maths.deciding.rule import INCONCLUSIVE, NOT_SHOWN, OVER
+from eigenleak.maths.deciding.staging import goes_on, passes_over, shadows_needed
 from eigenleak.maths.membership import Design
 from eigenleak.maths.moments import Observations
 from eigenleak.maths.scoring import score_cohort
@@ -37,9 +38,9 @@ def look_at(signals, look, limits=LIMITS, design=DESIGN, **more):
 def audit(signals, design=DESIGN, **more):
     decision = None
     for look in looks(design):
-        if decision and decision.passes_over(look):
+        if decision and passes_over(decision, look):
             continue
-        if not (decision := look_at(signals, look, design=design, **more)).goes_on:
+        if not goes_on(decision := look_at(signals, look, design=design, **more)):
             return decision
 
 
@@ -97,7 +98,7 @@ def test_a_model_at_the_limit_stops_at_64_shadows_undecided(cohort):
     decision = audit(signals, limits=at_limit)
     assert decision.outcome == INCONCLUSIVE
     assert decision.shadows == 64
-    assert decision.shadows_needed is None
+    assert shadows_needed(decision) is None
 
 
 def test_a_leak_that_only_ample_shadows_find_is_not_cleared_by_few(cohort):
@@ -110,7 +111,7 @@ def test_the_shadows_that_it_asks_for_do_decide(cohort):
     signals = cohort(0.2)
     early = look_at(signals, Look(9))
     assert early.outcome == INCONCLUSIVE
-    assert look_at(signals, Look(DESIGN.whole_blocks(2 * early.shadows_needed))).outcome == NOT_SHOWN
+    assert look_at(signals, Look(DESIGN.whole_blocks(2 * shadows_needed(early)))).outcome == NOT_SHOWN
 
 
 @pytest.mark.parametrize("change", [lambda m: m + 3, lambda m: m - 3, lambda m: 2 * m, lambda m: m / 2])
@@ -241,8 +242,8 @@ def test_the_stages_fill_whole_blocks_and_share_the_risk(rows, first, last):
 
 def test_an_early_stage_is_taken_only_where_it_is_likely_to_decide(cohort):
     first, second, *_ = looks(DESIGN)
-    assert not look_at(cohort(0), first).passes_over(second)
-    assert look_at(cohort(NEAR), first).passes_over(second)
+    assert not passes_over(look_at(cohort(0), first), second)
+    assert passes_over(look_at(cohort(NEAR), first), second)
     assert audit(cohort(0)).shadows == 14
 
 

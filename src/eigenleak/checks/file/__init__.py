@@ -11,6 +11,7 @@ from eigenleak.core.finding import Finding
 from eigenleak.core.probe import Probe
 from eigenleak.data.look_up import FileProbe
 from eigenleak.maths.deciding.rule import NOT_SHOWN, OVER
+from eigenleak.maths.deciding.staging import goes_on
 
 _MOST_PARTS = 50
 
@@ -55,6 +56,6 @@ def judge(case: Case) -> Finding:
         figures,
         tpr=found.tpr if found.is_settled else None,
         reasons=wording.reasons(found),
-        wants_shadows=case.with_file.together.goes_on if case.with_file else found.is_untried,
+        wants_shadows=goes_on(case.with_file.together) if case.with_file else found.is_untried,
     )
     return replace(own, together=_together(found, own))

@@ -9,6 +9,7 @@ from eigenleak.checks.predictions.against_base import Compared
 from eigenleak.checks.predictions.attacked import Attacked
 from eigenleak.core.finding import NOT_RUN, Finding
 from eigenleak.maths.deciding.rule import INCONCLUSIVE, NOT_SHOWN, OVER
+from eigenleak.maths.deciding.staging import goes_on
 
 ESSENTIAL = True
 _UNMEASURED = "This audit could not measure the model, so nothing is known of what it gives away."
@@ -68,5 +69,5 @@ def finding_of(found: Attacked) -> Finding:
         group_title(found.deciding_group) if found.deciding_group else "all",
         wording.reasons(found),
         wording.notes(found),
-        wants_shadows=found.decision.goes_on,
+        wants_shadows=goes_on(found.decision),
     )

@@ -8,6 +8,7 @@ from eigenleak.maths.deciding.adequacy import MOST_SHADOWS
 from eigenleak.maths.deciding.decision import Decision, Weakness
 from eigenleak.maths.deciding.groups import GroupReading
 from eigenleak.maths.deciding.rule import NOT_SHOWN, OVER
+from eigenleak.maths.deciding.staging import shadows_needed
 
 _MOST_NAMED = 5
 _AMPLE_SHADOWS = 39
@@ -149,7 +150,7 @@ def _to_mend_the_match(decision: Decision) -> str:
 
 
 def _to_decide(found: Attacked, decision: Decision) -> str:
-    if needed := decision.shadows_needed:
+    if needed := shadows_needed(decision):
         needed = found.design.whole_blocks(needed)
         return f"audit again with `shadows: {needed}`: about {needed - decision.shadows} more would likely decide."
     if Weakness.FEW_SHADOWS in decision.doubts:

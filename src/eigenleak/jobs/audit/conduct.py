@@ -16,6 +16,7 @@ from eigenleak.jobs.audit.result import AuditResult
 from eigenleak.jobs.audit.shadows import Shadows, open_shadows
 from eigenleak.jobs.audit.summary import write_summary
 from eigenleak.maths.deciding.rule import INCONCLUSIVE, NOT_SHOWN, OVER, worst
+from eigenleak.maths.deciding.staging import passes_over
 from eigenleak.reports import replacing_folder
 from eigenleak.reports.commands import command
 from eigenleak.reports.folder import default_folder
@@ -76,7 +77,7 @@ def conduct_audit(
 
 def _with_shadows(case: Case, shadows: Shadows) -> tuple[Case, Findings]:
     for look in shadows.looks():
-        if case.strongest and case.strongest.passes_over(look):
+        if case.strongest and passes_over(case.strongest, look):
             continue
         case = replace(case, decision=None)  # the last stage's scores would double the memory
         case = shadows.attacked(case, look)

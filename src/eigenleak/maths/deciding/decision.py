@@ -1,4 +1,4 @@
-"""Read a cohort's attack against a policy, with its intervals, groups and stages. `docs/decisions.md` explains it."""
+"""Read a cohort's attack against a policy, with its intervals and groups. `docs/decisions.md` explains it."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -12,13 +12,10 @@ from scipy.special import bdtrc
 from eigenleak.maths.attacks import DEFAULT_ATTACK, attacks_for, unit_scores
 from eigenleak.maths.deciding.adequacy import (
     LEAST_A_SIDE_IF_TIED,
-    MOST_SHADOWS,
-    USUAL_SHADOWS,
     Look,
     allowance,
     grown,
     is_tied,
-    likely_growth,
     shadows_a_side,
     with_allowance,
 )
@@ -35,12 +32,9 @@ from eigenleak.maths.roc import Roc
 
 OWN_ATTACKS = (DEFAULT_ATTACK, "robust", "scaled", "rmia", "loss")
 """Tried on a model that is unlike its shadows. The last three bear that best."""
-_SURE_MATCH = 39
+SURE_MATCH = 39
 """The shadows from which a mismatch that chance can explain is only noted."""
 _GUARD_RISK = 0.001
-_LOOSELY_KNOWN = 3
-"""No audit stops early while the attack alone leaves a group's upper bound over so many times its limit."""
-_FURTHEST_FORECAST = 1000
 
 
 @dataclass(frozen=True)
@@ -135,7 +129,8 @@ class Decision:
             self._scores[attack] = unit_scores(self._attacks[attack], self._observed)
         return self._scores[attack]
 
-    def _a_side(self, shadows: int) -> float:
+    def a_side(self, shadows: int) -> float:
+        """How many of so many shadows would lie on a record's scarcer side."""
         return shadows_a_side(shadows, self.members, self.non_members)
 
     @cached_property
@@ -160,13 +155,13 @@ class Decision:
         return self.threshold.tpr(self.look.risk, self.look.lower_risk)
 
     @cached_property
-    def _is_tighter(self) -> bool:
+    def is_tighter(self) -> bool:
         """Whether the model gives away less than any shadow. Short of that, its own share is theirs and noise."""
         return self.found < self.threshold.share_by_model().min(initial=1)
 
     @property
     def _pooled_low(self) -> float:
-        return min(self.found, self.recipe.low) if self._is_tighter else self.recipe.low
+        return min(self.found, self.recipe.low) if self.is_tighter else self.recipe.low
 
     @cached_property
     def own(self) -> tuple[str, Interval]:
@@ -202,20 +197,20 @@ class Decision:
         """The attack behind `overall`."""
         return self.own[0] if self.basis == "own" else self.pooled_attack
 
-    def _ample(self, recipe: Interval, a_side: float) -> float:
+    def ample(self, recipe: Interval, a_side: float) -> float:
         """The most that the recipe may show with ample shadows: by its reading, or by its records' own risks."""
         return max(grown(recipe, a_side), self._own_risks.foretold() if self._own_risks else 0)
 
     @cached_property
     def overall(self) -> Interval:
         """The TPR over all records. Its upper end holds both the model's own figure and that of its recipe."""
-        recipe, own, a_side = self.recipe, self.own[1], self._a_side(self.shadows)
+        recipe, own, a_side = self.recipe, self.own[1], self.a_side(self.shadows)
         if self.basis == "shadows":
-            return recipe._replace(high=self._ample(recipe, a_side))
+            return recipe._replace(high=self.ample(recipe, a_side))
         if self.basis == "pooled":
             value = self.found if self._counted == slice(1) else recipe.value
             return Interval(
-                value, self._pooled_low, max(with_allowance(self.found, a_side), self._ample(recipe, a_side))
+                value, self._pooled_low, max(with_allowance(self.found, a_side), self.ample(recipe, a_side))
             )
         if self.confounded:
             return Interval(own.value, 0.0, with_allowance(own.high, a_side))
@@ -252,7 +247,7 @@ class Decision:
             self.limits.subgroup_limit,
             self.look.risk / max(len(self._groups), 1),
             self.look.lower_risk / max(len(self._groups), 1),
-            self._a_side(self.shadows),
+            self.a_side(self.shadows),
             trust_shadows=not self.mismatched,
             trust_model=not self.confounded,
             counted=self._counted,
@@ -285,14 +280,14 @@ class Decision:
         """How their count stands to `exposed_limit`, if that is set. It rests on the shadows alone."""
         if self.limits.exposed_limit is None:
             return None
-        if self.mismatched or math.isinf(allowance(self._a_side(self.shadows))):
+        if self.mismatched or math.isinf(allowance(self.a_side(self.shadows))):
             return INCONCLUSIVE
         return self.exposure.against(self.limits.exposed_limit)
 
     @cached_property
     def doubts(self) -> list[Weakness]:
-        a_side = self._a_side(self.shadows)
-        slightly_off = self.shadows < _SURE_MATCH and not all(comparison.matches for comparison in self.comparisons)
+        a_side = self.a_side(self.shadows)
+        slightly_off = self.shadows < SURE_MATCH and not all(comparison.matches for comparison in self.comparisons)
         raised = {
             Weakness.FEW_SHADOWS: math.isinf(allowance(a_side)) or "shadows" not in self._observed.offers,
             Weakness.TIED: a_side < LEAST_A_SIDE_IF_TIED and is_tied(self.scores[0]),
@@ -318,57 +313,3 @@ class Decision:
         if is_over(self.overall.low, self.limits.limit) or self.groups_over or self.exposed_outcome == OVER:
             return OVER
         return NOT_SHOWN if self.is_under_limit and not self.confounded else INCONCLUSIVE
-
-    def _would_decide(self, shadows: int) -> bool:
-        """Whether so many shadows would likely decide, if the estimates grew as they usually do."""
-        limit, a_side, narrowing = self.limits.limit, self._a_side(shadows), math.sqrt(self.shadows / shadows)
-        growth = math.exp(likely_growth(self._a_side(self.shadows)) - likely_growth(a_side))
-        value = self.recipe.value
-        recipe = Interval(*(growth * (value + (end - value) * narrowing) for end in self.recipe))
-        if is_over(min(growth * self.found, recipe.low) if self._is_tighter else recipe.low, limit):
-            return True
-        if shadows >= MOST_SHADOWS > self.shadows and any(
-            is_over(group.reachable_low, self.limits.subgroup_limit) for group in self.groups_in_doubt
-        ):
-            return True
-        if Weakness.TIED in self.doubts and a_side < LEAST_A_SIDE_IF_TIED:
-            return False
-        if Weakness.MISMATCH in self.doubts and shadows < _SURE_MATCH:
-            return False
-        if Weakness.EXPOSED in self.doubts and shadows < 2 * self.shadows:
-            return False
-        # Beside an upper end's own narrowing, its allowance falls away, and a small group gains a threshold.
-        of_groups = (each.tpr.value + (each.could_be - each.tpr.value) * narrowing**2 for each in self.groups_in_doubt)
-        return (
-            is_under(max(with_allowance(growth * self.found, a_side), self._ample(recipe, a_side)), limit)
-            and self.basis == "pooled"
-            and is_under(max(of_groups, default=0), self.limits.subgroup_limit)
-        )
-
-    @cached_property
-    def shadows_needed(self) -> int | None:
-        """About how many shadows in all would decide. None if it is decided, or if no sensible number would."""
-        if self.outcome != INCONCLUSIVE or self.mismatched:
-            return None
-        counts = range(self.shadows + self.shadows // 4 + 1, _FURTHEST_FORECAST)
-        return next(filter(self._would_decide, counts), None)
-
-    def _is_decided_by(self, shadows: int) -> bool:
-        return self.shadows_needed is not None and self.shadows_needed <= shadows
-
-    def passes_over(self, look: Look) -> bool:
-        """Whether a later stage is not worth stopping for."""
-        return look.is_optional and not self._is_decided_by(look.shadows)
-
-    @property
-    def goes_on(self) -> bool:
-        """Whether `shadows: auto` should train the next stage."""
-        if self.outcome == OVER or not self.look.most_shadows:
-            return False
-        if self.is_under_limit:  # a small group's estimate may still be far off
-            widest = max((group.attack_high for group in self.groups), default=0)
-            return self.look.shadows < USUAL_SHADOWS and is_over(widest, _LOOSELY_KNOWN * self.limits.subgroup_limit)
-        only_groups = self.doubts == [Weakness.GROUP] and is_under(self.overall.high, self.limits.limit)
-        # While the overall figure is near the limit, a forecast from few shadows is too rough to stop on.
-        least = _SURE_MATCH if self.mismatched or only_groups else USUAL_SHADOWS
-        return self.look.shadows < least or self._is_decided_by(self.look.most_shadows)
